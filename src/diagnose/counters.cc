@@ -66,6 +66,13 @@ constexpr CounterInfo kCounters[] = {
     {"port_xmit_wait", kCongestion, 32},
 };
 
+/// Retransmissions that the peer already had. They come of reordering or of a late acknowledgement, not of
+/// loss.
+uint64_t tcp_duplicates(const PortCounters& counters) {
+  const auto found = counters.find("tcp.duplicates");
+  return found != counters.end() ? found->second : 0;
+}
+
 }  // namespace
 
 const TroubleInfo& about(Trouble trouble) { return kTroubles.at(static_cast<size_t>(trouble)); }
@@ -99,7 +106,8 @@ std::vector<CounterChange> counter_changes(const PortCounters& before, const Por
     const uint64_t from = before.at(name);
     const uint64_t to = after.at(name);
     // After a wrap or a reset, it has at least counted up from 0.
-    const uint64_t rise = to >= from ? to - from : to;
+    uint64_t rise = to >= from ? to - from : to;
+    if (name == "tcp.retransmissions") rise -= std::min(rise, tcp_duplicates(after) - tcp_duplicates(before));
     if (rise != 0) changes.push_back({name, info.trouble, rise, to < from || info.stuck_at(to)});
   }
   return changes;

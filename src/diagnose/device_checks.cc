@@ -78,7 +78,8 @@ Finding compare_firmware(const HostView& host, const DeviceView& device) {
 }  // namespace
 
 void check_access(const DeviceSubject& subject, Findings& out) {
-  const auto& [host, scope, device] = subject;
+  const HostView& host = subject.host;
+  const DeviceView& device = subject.device;
   if (device.ports.empty()) out.push_back({"state", Level::kUnknown, "its ports cannot be read"});
   if (!host.sys.is_live()) {
     const bool absent = host.sys.has("class/infiniband_verbs") && !verbs_node(host, device);
@@ -87,7 +88,7 @@ void check_access(const DeviceSubject& subject, Findings& out) {
     return;
   }
   const bool opens = std::any_of(host.verbs.ports.begin(), host.verbs.ports.end(),
-                                 [&](const PortFacts& port) { return port.device == subject.device.name; });
+                                 [&](const PortFacts& port) { return port.device == device.name; });
   out.push_back(opens ? Finding{"access", Level::kOk, "libibverbs opens it"} : why_unusable(host, device));
   if (device.iwarp && access("/dev/infiniband/rdma_cm", R_OK | W_OK) != 0) {
     out.push_back({"access", Level::kFail, "/dev/infiniband/rdma_cm cannot be opened",

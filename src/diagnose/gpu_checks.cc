@@ -93,8 +93,7 @@ Finding distances(const std::vector<GpuPath>& paths) {
   if (gpus.begin()->first <= Distance::kSwitches) return {"gpu_distance", Level::kOk, found};
   return {"gpu_distance", Level::kNote, found,
           "GPUDirect RDMA through the CPU is slower than through a switch, above all between NUMA nodes; "
-          "pair each "
-          "GPU with its nearest NIC"};
+          "pair each GPU with its nearest NIC"};
 }
 
 void add_acs(const std::vector<GpuPath>& paths, Findings& out) {
@@ -147,10 +146,10 @@ void check_peer_memory(const HostView& host, Findings& out) {
   const std::optional<std::string> taint = sys.bytes("module/nvidia/taint");
   if (sys.has("module/nvidia_peermem") || sys.has("kernel/mm/memory_peers/nv_mem")) {
     add(Level::kOk, "nvidia-peermem is loaded", "");
+  } else if (!sys.is_live() && !sys.has("module")) {
+    add(Level::kUnknown, "the list of kernel modules cannot be read", "");
   } else if (!sys.has("module/nvidia")) {
-    sys.is_live() || sys.has("module")
-        ? add(Level::kNote, "there are NVIDIA GPUs, but their driver is not loaded", "--mem cuda needs it")
-        : add(Level::kUnknown, "the list of kernel modules cannot be read", "");
+    add(Level::kNote, "there are NVIDIA GPUs, but their driver is not loaded", "--mem cuda needs it");
   } else if (!taint) {
     add(Level::kUnknown, "nvidia-peermem is not loaded, and the driver's kind cannot be read",
         "`uctool reg --mem cuda` tries dma-buf");

@@ -69,8 +69,7 @@ Finding judge_route(const PortSubject& subject, const GidFacts& gid) {
           fmt::format("the route to {} leaves by {}, but GID {} is on {}", peer, route->netdev, gid.index,
                       netdev),
           fmt::format("packets may take the wrong port, and time out; run `ip rule add from {0} table 100 && "
-                      "ip route add "
-                      "{1} dev {2} table 100`",
+                      "ip route add {1} dev {2} table 100`",
                       gid.ip(), peer, netdev)};
 }
 

@@ -34,6 +34,16 @@ TEST(CounterChanges, AreLowerBoundsOnceACounterFillsOrWraps) {
   EXPECT_THAT(stuck_counters(after), ElementsAre("link_downed"));
 }
 
+TEST(CounterChanges, WhatTcpSentAgainInVainIsNoLoss) {
+  const auto after = [](uint64_t duplicates) {
+    return describe(counter_changes({{"tcp.retransmissions", 5}, {"tcp.duplicates", 3}},
+                                    {{"tcp.retransmissions", 15}, {"tcp.duplicates", 3 + duplicates}}));
+  };
+  EXPECT_EQ(after(4), "packet loss (tcp.retransmissions +6)");
+  EXPECT_EQ(after(10), "");
+  EXPECT_EQ(after(12), "");
+}
+
 /// Large puts at half the rate of a 200 Gb/s link, with nothing to explain it.
 LinkUse half_rate() {
   LinkUse use{100e9, 200e9, 65536, 128, 8000, 4096, true, false, {}};
