@@ -7,13 +7,15 @@
 
 namespace uctool {
 
+using Text = const std::string&;
+
 /// One option of a subcommand. `take` gets each value as typed, or "" for a flag; if it throws a
 /// Fault::kMisuse, the option's name is put before the message.
 struct Option {
   std::string names;  ///< "-s,--size", or one word for a positional argument.
   std::string value;  ///< What help calls its value; empty for a flag.
   std::string help;
-  std::function<void(const std::string&)> take;
+  std::function<void(Text)> take;
   bool repeats = false;
 };
 

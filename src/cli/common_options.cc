@@ -11,22 +11,11 @@
 namespace uctool {
 namespace {
 
-using Text = const std::string&;
-
-[[noreturn]] void misuse(const std::string& why) { throw Error(Fault::kMisuse, why); }
-
-Option text_option(std::string names, std::string value, std::string help, std::string& target) {
-  return {std::move(names), std::move(value), std::move(help), [&target](Text text) {
-            if (text.empty()) misuse("it cannot be empty");
-            target = text;
-          }};
-}
-
 Option gid_option(PathWish& path) {
   return {"-x,--gid-index", "N[,PEER]", "GID index at both ends, or at this end and the far end",
           [&path](Text text) {
             const std::vector<std::string> parts = split_list(text);
-            if (parts.size() > 2) misuse(fmt::format("'{}' names more than one GID for each end", text));
+            misuse_if(parts.size() > 2, fmt::format("'{}' names more than one GID for each end", text));
             const auto index = [&](size_t end) {
               return static_cast<uint8_t>(parse_integer(parts[end], 0, UINT8_MAX));
             };
@@ -43,12 +32,19 @@ std::string transport_names() {
 
 }  // namespace
 
+Option text_option(std::string names, std::string value, std::string help, std::string& target) {
+  return {std::move(names), std::move(value), std::move(help), [&target](Text text) {
+            misuse_if(text.empty(), "it cannot be empty");
+            target = text;
+          }};
+}
+
 Option choice_option(std::string names, const std::vector<std::string>& choices, std::string help,
                      std::function<void(size_t)> take) {
   const std::string list = fmt::format("{}", fmt::join(choices, "|"));
   return {std::move(names), list, std::move(help), [choices, list, take = std::move(take)](Text text) {
             const auto found = std::find(choices.begin(), choices.end(), lower_case(text));
-            if (found == choices.end()) misuse(fmt::format("'{}' is not one of {}", text, list));
+            misuse_if(found == choices.end(), fmt::format("'{}' is not one of {}", text, list));
             take(static_cast<size_t>(found - choices.begin()));
           }};
 }
@@ -61,7 +57,7 @@ std::vector<Option> AccessOptions::options(bool server) {
 }
 
 Key AccessOptions::key(bool server) const {
-  if (open && !key_file.empty()) misuse("--open and --key-file exclude each other");
+  misuse_if(open && !key_file.empty(), "--open and --key-file exclude each other");
   return open ? Key{} : load_key(key_file, /*create=*/server);
 }
 
@@ -78,21 +74,24 @@ OptionGroup PeerOptions::group() {
   group.options.push_back(
       {"--timeout", "TIME", "Longest wait with no progress (default 10s)", [this](Text text) {
          timeout = parse_duration(text);
-         if (timeout < std::chrono::milliseconds(100) || timeout > std::chrono::hours(24)) {
-           misuse(fmt::format("'{}' is not from 100ms to 24h", text));
-         }
+         misuse_if(timeout < std::chrono::milliseconds(100) || timeout > std::chrono::hours(24),
+                   fmt::format("'{}' is not from 100ms to 24h", text));
        }});
   return group;
 }
 
 Destination PeerOptions::destination() const {
   const bool launch = ssh || !ssh_command.empty() || !remote_path.empty();
-  if (!host.empty() && !launch)
+  if (!host.empty() && !launch) {
+    misuse_if(host.find('@') != std::string::npos, fmt::format("'{}' names a user, which needs --ssh", host));
+    misuse_if(std::ranges::count(host, ':') == 1,
+              fmt::format("'{}' is no host: give the port with -p", host));
     return {host, access.port.value_or(kDefaultPort), access.key(/*server=*/false)};
-  if (access.port || access.open || !access.key_file.empty())
-    misuse("--port, --open and --key-file are for a HOST that runs `uctool serve`");
+  }
+  misuse_if(access.port || access.open || !access.key_file.empty(),
+            "--port, --open and --key-file are for a HOST that runs `uctool serve`");
   if (!launch) return {};
-  if (host.empty() || host.starts_with('-')) misuse("--ssh needs a HOST");
+  misuse_if(host.empty() || host.starts_with('-'), "--ssh needs a HOST");
 
   // The far shell gets quoted words. The near one splits only the user's own --ssh-command.
   const std::string program = shell_words({remote_path.empty() ? responder_command()[0] : remote_path});
@@ -121,8 +120,8 @@ OptionGroup RouteOptions::group() {
            {"-m,--mtu", "BYTES", "Path MTU: 256, 512, 1024, 2048 or 4096",
             [&path](Text text) {
               const uint64_t mtu = parse_size(text);
-              if (mtu < 256 || mtu > 4096 || !std::has_single_bit(mtu))
-                misuse(fmt::format("'{}' is not 256, 512, 1024, 2048 or 4096", text));
+              misuse_if(mtu < 256 || mtu > 4096 || !std::has_single_bit(mtu),
+                        fmt::format("'{}' is not 256, 512, 1024, 2048 or 4096", text));
               path.mtu = static_cast<uint32_t>(mtu);
             }},
            integer_option<uint8_t>("-S,--sl", "Service level", path.sl, 0, 15),
@@ -139,7 +138,7 @@ OptionGroup RouteOptions::group() {
            {"--cpu", "A[,B]", "Pin this end, and the far end (default: cores near the device)",
             [this](Text text) {
               const std::vector<std::string> parts = split_list(text);
-              if (parts.size() > 2) misuse(fmt::format("'{}' names more than one CPU for each end", text));
+              misuse_if(parts.size() > 2, fmt::format("'{}' names more than one CPU for each end", text));
               for (size_t end = 0; end < parts.size(); ++end)
                 cpus[end] = static_cast<int>(parse_integer(parts[end], 0, 8191));
             }}}};
@@ -149,17 +148,17 @@ CrewPlan RouteOptions::plan(const PeerOptions& peer) const {
   CrewPlan plan;
   plan.route = wish;
   auto& [here, there] = plan.route.path.ends;
-  if (ib_port && here.port.value_or(*ib_port) != *ib_port)
-    misuse("--device and --ib-port name different ports");
+  misuse_if(ib_port && here.port.value_or(*ib_port) != *ib_port,
+            "--device and --ib-port name different ports");
   if (ib_port) here.port = ib_port;
   if (there.device.empty()) there = here;
   if (!there.port) there.port = ib_port;
 
   const bool in_process =
       !wish.transport.empty() && find_transport(wish.transport).needs == TransportInfo::Needs::kOneProcess;
-  if (in_process && !peer.host.empty()) misuse("--tl self stays inside one process, so it takes no HOST");
-  if (in_process && cpus[1].value_or(0) != (cpus[1] ? cpus[0] : 0))
-    misuse("--tl self has only one end, so --cpu takes one CPU");
+  misuse_if(in_process && !peer.host.empty(), "--tl self stays inside one process, so it takes no HOST");
+  misuse_if(in_process && cpus[1] && cpus[1] != cpus[0],
+            "--tl self has only one end, so --cpu takes one CPU");
   plan.destination = peer.destination();
   plan.destination.in_process = in_process;
   plan.memory = memory;
@@ -170,7 +169,7 @@ CrewPlan RouteOptions::plan(const PeerOptions& peer) const {
 
 OptionGroup FormatOptions::group() {
   const auto choose = [this](Format chosen) {
-    if (format.value_or(chosen) != chosen) misuse("another format is already chosen");
+    misuse_if(format.value_or(chosen) != chosen, "another format is already chosen");
     format = chosen;
   };
   std::vector<std::string> names = {"table", "csv", "json"};
@@ -188,12 +187,13 @@ OptionGroup FormatOptions::group() {
 }
 
 Format FormatOptions::chosen() const {
+  if (format) return *format;
   const std::string name = lower_case(path);
-  if (!format && offers_junit && name.ends_with(".xml")) return Format::kJunit;
-  if (!format && offers_prometheus && name.ends_with(".prom")) return Format::kPrometheus;
-  return format.value_or(name.ends_with(".csv")    ? Format::kCsv
-                         : name.ends_with(".json") ? Format::kJson
-                                                   : Format::kTable);
+  misuse_if(name.ends_with(".html"),
+            "-o: for a page, write a .csv or .json file, and give that to `uctool report`");
+  if (offers_junit && name.ends_with(".xml")) return Format::kJunit;
+  if (offers_prometheus && name.ends_with(".prom")) return Format::kPrometheus;
+  return name.ends_with(".csv") ? Format::kCsv : name.ends_with(".json") ? Format::kJson : Format::kTable;
 }
 
 }  // namespace uctool

@@ -11,12 +11,18 @@
 // Option groups that several subcommands share. Each writes to an object that must outlive the parsing.
 namespace uctool {
 
+inline void misuse_if(bool wrong, const std::string& why) {
+  if (wrong) throw Error(Fault::kMisuse, why);
+}
+
+/// An option that takes any text but the empty one.
+Option text_option(std::string names, std::string value, std::string help, std::string& target);
+
 /// An option that takes a whole number.
 template <class Integer, class Target>
 Option integer_option(std::string names, std::string help, Target& target, Integer min, Integer max) {
-  return {std::move(names), "N", std::move(help), [&target, min, max](const std::string& text) {
-            target = static_cast<Integer>(parse_integer(text, min, max));
-          }};
+  return {std::move(names), "N", std::move(help),
+          [&target, min, max](Text text) { target = static_cast<Integer>(parse_integer(text, min, max)); }};
 }
 
 /// An option that takes one of `choices`, and passes on which.
@@ -64,7 +70,7 @@ struct FormatOptions {
   bool offers_prometheus = false;
 
   OptionGroup group();
-  /// With no format given, the ending of the file's name decides.
+  /// With no format given, the ending of the file's name decides. It refuses that of a report's page.
   Format chosen() const;
 };
 

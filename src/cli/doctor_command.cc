@@ -5,13 +5,12 @@
 #include "cli/command.h"
 #include "cli/common_options.h"
 #include "cli/doctor_output.h"
+#include "cli/manual/spelling.h"
 #include "cli/output/context.h"
 #include "cli/output/text.h"
 
 namespace uctool {
 namespace {
-
-using Text = const std::string&;
 
 struct DoctorOptions {
   PeerOptions peer;
@@ -29,9 +28,8 @@ struct Visit {
 };
 
 Visit visit_alone(const DoctorOptions& options, const CrewPlan& plan) {
-  if (!options.path_option.empty())
-    throw Error(Fault::kMisuse,
-                options.path_option + " is about the path to another host, so it needs a HOST");
+  misuse_if(!options.path_option.empty(),
+            options.path_option + " is about the path to another host, so it needs a HOST");
   Visit visit;
   if (!options.sysfs.empty()) {
     visit.context["sysfs"] = options.sysfs;
@@ -69,12 +67,12 @@ void write_rows(const Visit& visit, Format format, OutputFile& file) {
 }
 
 ExitStatus run_doctor(const DoctorOptions& options) {
-  if (!options.sysfs.empty() && !options.peer.host.empty())
-    throw Error(Fault::kMisuse, "--sysfs reads a saved tree, so it takes no HOST");
+  misuse_if(!options.sysfs.empty() && !options.peer.host.empty(),
+            "--sysfs reads a saved tree, so it takes no HOST");
   const CrewPlan plan = options.route.plan(options.peer);
+  const Format format = options.output.chosen();
   OutputFile file(options.output.path);
   const Visit visit = options.peer.host.empty() ? visit_alone(options, plan) : visit_both(options, plan);
-  const Format format = options.output.chosen();
   if (format == Format::kTable) {
     file.write(findings_as_text(visit.sections, options.all, wants_colour(file.fd())));
   } else if (format == Format::kPrometheus) {
@@ -83,17 +81,15 @@ ExitStatus run_doctor(const DoctorOptions& options) {
     write_rows(visit, format, file);
   }
   if (visit.error) throw Error(*visit.error);
-  const bool failed = std::any_of(visit.sections.begin(), visit.sections.end(), [](const Section& section) {
-    return std::any_of(section.findings.begin(), section.findings.end(),
-                       [](const Finding& finding) { return finding.level == Level::kFail; });
-  });
+  const bool failed = std::ranges::any_of(
+      visit.sections, [](const Section& section) { return section.count(Level::kFail) != 0; });
   return failed ? kExitWrong : kExitPassed;
 }
 
 /// Has the group's options note that they were given, but for those that one host alone can use.
 OptionGroup needing_host(OptionGroup group, DoctorOptions& options) {
   for (Option& option : group.options) {
-    const std::string name = option.names.substr(option.names.find(',') + 1);
+    const std::string name = long_name(option);
     if (name == "HOST" || name == "--device" || name == "--ib-port") continue;
     option.take = [&options, name, take = option.take](Text text) {
       take(text);
@@ -108,14 +104,12 @@ OptionGroup needing_host(OptionGroup group, DoctorOptions& options) {
 Command doctor_command() {
   const auto options = std::make_shared<DoctorOptions>();
   options->output.offers_prometheus = true;
-  const OptionGroup checks{"Checks",
-                           {{"--sysfs", "DIR", "Read this saved copy of /sys, and nothing of this host",
-                             [&sysfs = options->sysfs](Text text) {
-                               if (text.empty()) throw Error(Fault::kMisuse, "it cannot be empty");
-                               sysfs = text;
-                             }},
-                            {"--all", "", "List every check in the table, as the other formats do",
-                             [&all = options->all](Text) { all = true; }}}};
+  const OptionGroup checks{
+      "Checks",
+      {text_option("--sysfs", "DIR", "Read this saved copy of /sys, and nothing of this host",
+                   options->sysfs),
+       {"--all", "", "List every check in the table, as the other formats do",
+        [&all = options->all](Text) { all = true; }}}};
   return {"doctor",
           "Say what is wrong with this host, or with the path to HOST",
           {checks, needing_host(options->peer.group(), *options),

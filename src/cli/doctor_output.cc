@@ -62,22 +62,14 @@ std::string entry_text(const Entry& entry, bool colour) {
          fold("", finding.advice.empty() ? "" : "-> " + finding.advice);
 }
 
-size_t count(const Findings& findings, Level level) {
-  return static_cast<size_t>(std::count_if(findings.begin(), findings.end(),
-                                           [&](const Finding& finding) { return finding.level == level; }));
-}
-
-std::string verdict(const Findings& findings) {
-  const size_t failures = count(findings, Level::kFail);
-  const size_t warnings = count(findings, Level::kWarn);
-  const auto counted = [](size_t number, const char* noun) {
-    return fmt::format("{} {}{}", number, noun, number == 1 ? "" : "s");
-  };
+std::string verdict(const Section& section) {
+  const size_t failures = section.count(Level::kFail);
+  const size_t warnings = section.count(Level::kWarn);
   std::vector<std::string> parts;
-  if (failures != 0) parts.push_back(counted(failures, "failure"));
-  if (warnings != 0) parts.push_back(counted(warnings, "warning"));
+  if (failures != 0) parts.push_back(count_of(failures, "failure"));
+  if (warnings != 0) parts.push_back(count_of(warnings, "warning"));
   if (parts.empty()) parts.emplace_back("no fault found");
-  return fmt::format("{}; {} passed", fmt::join(parts, ", "), counted(count(findings, Level::kOk), "check"));
+  return fmt::format("{}; {} passed", fmt::join(parts, ", "), count_of(section.count(Level::kOk), "check"));
 }
 
 std::string section_text(const Section& section, bool all, bool colour) {
@@ -86,7 +78,7 @@ std::string section_text(const Section& section, bool all, bool colour) {
     std::stable_sort(entries.begin(), entries.end(),
                      [](const Entry& a, const Entry& b) { return a.finding->level > b.finding->level; });
   }
-  std::string text = fmt::format("{}: {}\n", printable(section.title), verdict(section.findings));
+  std::string text = fmt::format("{}: {}\n", printable(section.title), verdict(section));
   std::set<std::string_view> unknown;
   for (const Entry& entry : entries) {
     const Finding& finding = *entry.finding;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,10 @@ struct Section {
   std::string title;
   Findings findings;
   bool always_in_full = false;  ///< Whether the table lists what passed too.
+
+  size_t count(Level level) const {
+    return static_cast<size_t>(std::ranges::count(findings, level, &Finding::level));
+  }
 };
 
 std::vector<Column> finding_columns();

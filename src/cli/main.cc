@@ -26,8 +26,10 @@ std::vector<Command> all_commands() {
   return commands;
 }
 
-void add_option(CLI::App& parser, const Option& option) {
-  const auto take = [&option](const std::string& text) {
+void add_option(CLI::App& parser, const Command& command, const Option& option) {
+  const auto take = [&command, &option](Text text) {
+    // CLI11 takes the next word, even if that is an option.
+    if (!is_positional(option) && find_option(command, text) != nullptr) throw missing_value(command, option);
     try {
       option.take(text);
     } catch (const Error& error) {
@@ -61,7 +63,7 @@ ExitStatus run_command(const Command& command, const std::vector<std::string>& w
   CLI::App parser;
   parser.set_help_all_flag("--help-all");
   parser.allow_extras();
-  for (const Option* option : options_of(command)) add_option(parser, *option);
+  for (const Option* option : options_of(command)) add_option(parser, command, *option);
   try {
     parser.parse(std::vector(words.rbegin(), words.rend() - 2));  // CLI11 takes them from the back.
   } catch (const CLI::CallForHelp&) {
@@ -70,10 +72,8 @@ ExitStatus run_command(const Command& command, const std::vector<std::string>& w
     return print(full_help(command));
   } catch (const CLI::ParseError& error) {
     const Option* last = find_option(command, words.back());
-    const bool cut_short = last != nullptr && !last->value.empty();
-    throw Error(Fault::kMisuse,
-                cut_short ? long_name(*last) + " needs a value: " + last->value : error.what(),
-                see_help(command));
+    if (last != nullptr && !last->value.empty()) throw missing_value(command, *last);
+    throw Error(Fault::kMisuse, error.what(), see_help(command));
   }
   for (const std::string& word : parser.remaining()) {
     if (word != "--") throw unexpected_word(command, word);

@@ -14,8 +14,6 @@
 namespace uctool {
 namespace {
 
-using Text = const std::string&;
-
 /// Whose needs decide whether on-demand paging is on offer.
 constexpr std::string_view kTransport = "rc_verbs";
 const std::vector<std::string> kAccessNames = {"local", "read", "write"};
@@ -57,19 +55,17 @@ bool obeyed(std::string_view setting) { return setting.starts_with("reg.") || se
 
 void RegOptions::set(Text assignment) {
   settings.set(assignment);
-  if (!obeyed(assignment)) throw Error(Fault::kMisuse, "reg obeys only the reg.* and mem.* settings");
+  misuse_if(!obeyed(assignment), "reg obeys only the reg.* and mem.* settings");
 }
 
 void RegOptions::set_memory(Text name) {
   memory = parse_memory(name)[0];
-  if (name.find(',') != std::string::npos) throw Error(Fault::kMisuse, "reg has only one end");
-  if (memory.kind == MemoryType::kCudaManaged)
-    throw Error(Fault::kMisuse, "a NIC cannot register managed memory");
+  misuse_if(name.find(',') != std::string::npos, "reg has only one end");
+  misuse_if(memory.kind == MemoryType::kCudaManaged, "a NIC cannot register managed memory");
 }
 
 RegistrationPlan RegOptions::plan() const {
-  if (memory.on_gpu() && settings.enabled("mem.nonblock"))
-    throw Error(Fault::kMisuse, "mem.nonblock=y is for host memory");
+  misuse_if(memory.on_gpu() && settings.enabled("mem.nonblock"), "mem.nonblock=y is for host memory");
   // The implicit key serves only memory that peers have no rights to.
   const Access usual = settings.enabled("reg.odp_implicit") ? Access::kLocal : Access::kReadWrite;
   return {0, access.value_or(usual), {false, !settings.enabled("mem.nonblock"), memory}, samples};

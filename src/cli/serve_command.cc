@@ -11,8 +11,6 @@
 namespace uctool {
 namespace {
 
-using Text = const std::string&;
-
 /// The third word of SSH_CONNECTION.
 std::optional<std::string> address_under_ssh() {
   const char* connection = std::getenv("SSH_CONNECTION");
@@ -31,8 +29,8 @@ Command serve_command() {
   const auto options = std::make_shared<Options>();
   ServerPlan& plan = options->plan;
   OptionGroup access{"Access", options->access.options(/*server=*/true)};
-  access.options.push_back({"--bind", "ADDR", "Listen on this address only (default: all, IPv4 and IPv6)",
-                            [&plan](Text text) { plan.address = text; }});
+  access.options.push_back(text_option(
+      "--bind", "ADDR", "Listen on this address only (default: all, IPv4 and IPv6)", plan.address));
   access.options.push_back(
       {"--once", "", "Stop after one run, with its exit status", [&plan](Text) { plan.once = true; }});
   const OptionGroup limits{

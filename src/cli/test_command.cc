@@ -5,6 +5,7 @@
 
 #include "bench/conformance/suite.h"
 #include "cli/common_options.h"
+#include "cli/manual/spelling.h"
 #include "cli/output/context.h"
 #include "cli/output/text.h"
 
@@ -12,7 +13,6 @@ namespace uctool {
 namespace {
 
 using namespace conformance;
-using Text = const std::string&;
 using Words = std::vector<std::string>;
 
 std::vector<Column> outcome_columns() {
@@ -48,7 +48,7 @@ class TestCommand {
   }
 
   ExitStatus run(const Words& words) {
-    if (list_ && output_.chosen() == Format::kJunit) throw Error(Fault::kMisuse, "--list has no JUnit form");
+    misuse_if(list_ && output_.chosen() == Format::kJunit, "--list has no JUnit form");
     OutputFile file(output_.path);
     if (list_) {
       const auto sink =
@@ -69,7 +69,7 @@ class TestCommand {
   /// Keeps what was typed, for replay(), which names the transport and its settings itself.
   OptionGroup recorded(OptionGroup group) {
     for (Option& option : group.options) {
-      const std::string name = option.names.substr(option.names.find(',') + 1);
+      const std::string name = long_name(option);
       if (name == "--tl" || name == "--set") continue;
       option.take = [this, name, flag = option.value.empty(), take = option.take](Text text) {
         take(text);

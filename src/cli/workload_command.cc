@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "cli/command.h"
@@ -105,7 +106,8 @@ class Presenter {
 
 ExitStatus run_workload(const WorkloadOptions& options, std::vector<std::string> words) {
   const Plan plan = options.plan();
-  if (!options.seed_given()) words.insert(words.end(), {"--seed", std::to_string(plan.job.seed)});
+  if (!options.seed_given())
+    words.insert(std::ranges::find(words, "--"), {"--seed", std::to_string(plan.job.seed)});
   const std::string replay = shell_words(words);
 
   const bool may_have_link = plan.crew.route.needs_rdma_facts() && has_rdma_device();

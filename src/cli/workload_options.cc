@@ -8,16 +8,10 @@
 namespace uctool {
 namespace {
 
-using Text = const std::string&;
-
 constexpr uint32_t kMaxThreads = 256;
 constexpr uint32_t kDefaultDepth = 128;
 /// With many queue pairs the default depth falls, so that the total fits any device's completion queue.
 constexpr uint32_t kDefaultTotalDepth = 16384;
-
-void refuse_if(bool wrong, const std::string& why) {
-  if (wrong) throw Error(Fault::kMisuse, why);
-}
 
 template <class Keep>
 std::vector<std::string> op_names(Keep keep) {
@@ -103,7 +97,7 @@ OptionGroup WorkloadOptions::operation_group() {
   options.push_back(
       {"--align", "N", "Alignment of each slot (default: 1, or the atomic's width)", [this](Text text) {
          align_ = parse_size(text);
-         refuse_if(*align_ == 0 || *align_ > (2 << 20), fmt::format("'{}' is not from 1 to 2M", text));
+         misuse_if(*align_ == 0 || *align_ > (2 << 20), fmt::format("'{}' is not from 1 to 2M", text));
        }});
   options.push_back(choice_option("--flush", {"ep", "worker"}, "Flush each endpoint (default), or the worker",
                                   [&job](size_t i) { job.flush_worker = i == 1; }));
@@ -124,7 +118,7 @@ OptionGroup WorkloadOptions::length_group() {
        "Also a row for each interval of the bandwidth pass, the worst, and the longest stall",
        [this](Text text) {
          plan_.interval = parse_duration(text);
-         refuse_if(*plan_.interval < std::chrono::milliseconds(10),
+         misuse_if(*plan_.interval < std::chrono::milliseconds(10),
                    fmt::format("'{}' is less than 10ms", text));
        }});
   if (!benchmark()) return group;
@@ -154,7 +148,7 @@ OptionGroup WorkloadOptions::load_group() {
        "Buffer that the bandwidth pass goes round: 1G measures memory (default: a cache's worth)",
        [this](Text text) {
          plan_.job.working_set = parse_size(text);
-         refuse_if(*plan_.job.working_set == 0 || *plan_.job.working_set > kMaxWorkingSet,
+         misuse_if(*plan_.job.working_set == 0 || *plan_.job.working_set > kMaxWorkingSet,
                    fmt::format("'{}' is not from 1 to {}", text, format_size(kMaxWorkingSet)));
        }});
   return group;
@@ -169,7 +163,7 @@ OptionGroup WorkloadOptions::checking_group() {
            benchmark() ? "Check in a second pass (default), while timing, or not at all" : "Always all",
            [this](size_t i) {
              const auto verify = static_cast<Verify>(i);
-             refuse_if(!benchmark() && verify != Verify::kAll, plan_.test + " always checks everything");
+             misuse_if(!benchmark() && verify != Verify::kAll, plan_.test + " always checks everything");
              plan_.job.verify = verify;
            }),
        integer_option<uint64_t>("--seed", "Replays a run (default: random, and printed)", seed_, 0,
@@ -188,50 +182,50 @@ OptionGroup WorkloadOptions::checking_group() {
 
 void WorkloadOptions::settle_operation(Plan& plan) const {
   Job& job = plan.job;
-  refuse_if(all_sizes_ && !plan.sizes.empty(), "--size and --all-sizes exclude each other");
+  misuse_if(all_sizes_ && !plan.sizes.empty(), "--size and --all-sizes exclude each other");
   if (all_sizes_) plan.sizes = parse_sizes("1:8M");
   if (job.workload == Workload::kMix) {
-    refuse_if(plan.sizes.size() > 1, "--size: mix takes one size, the largest");
+    misuse_if(plan.sizes.size() > 1, "--size: mix takes one size, the largest");
     if (plan.sizes.empty()) plan.sizes = {4096};
     (void)mix_kinds(job);
     return;
   }
   const Op& op = find_op(job.ops[0]);
   if (op.transfer) {
-    refuse_if(job.width.has_value(), "--width is for atomics, not " + job.ops[0]);
-    refuse_if(
+    misuse_if(job.width.has_value(), "--width is for atomics, not " + job.ops[0]);
+    misuse_if(
         job.layout && !exists(*op.transfer, *job.layout),
         fmt::format("--layout: {} has no {} layout", op.name, name(job.layout.value_or(Layout::kShort))));
     if (plan.sizes.empty()) plan.sizes = parse_sizes(benchmark() ? "8,64K" : "4K");
     job.align = align_.value_or(1);
     return;
   }
-  refuse_if(!plan.sizes.empty() || job.layout,
+  misuse_if(!plan.sizes.empty() || job.layout,
             "--size, --all-sizes and --layout are not for atomics; see --width");
   job.width = job.width.value_or(8);
   plan.sizes = {*job.width};
   job.align = align_.value_or(*job.width);
-  refuse_if(job.align % *job.width != 0,
+  misuse_if(job.align % *job.width != 0,
             fmt::format("--align: a {}-bit atomic needs a multiple of {}", 8 * *job.width, *job.width));
 }
 
 void WorkloadOptions::settle_passes(Plan& plan) const {
   const Job& job = plan.job;
   const Thresholds& limits = plan.thresholds;
-  refuse_if(job.count && job.duration, "--count and --duration exclude each other");
-  refuse_if(job.count.value_or(threads_) < threads_, "--count must be at least --threads");
-  refuse_if(!job.latency && limits.max_latency_ns,
+  misuse_if(job.count && job.duration, "--count and --duration exclude each other");
+  misuse_if(job.count.value_or(threads_) < threads_, "--count must be at least --threads");
+  misuse_if(!job.latency && limits.max_latency_ns,
             "--max-lat needs the latency pass, which --mode bw leaves out");
-  refuse_if(!job.bandwidth && (limits.min_bytes_per_s || limits.min_link_share || limits.min_ops_per_s),
+  misuse_if(!job.bandwidth && (limits.min_bytes_per_s || limits.min_link_share || limits.min_ops_per_s),
             "--min-bw and --min-rate need the bandwidth pass, which --mode lat leaves out");
-  refuse_if(
+  misuse_if(
       !job.bandwidth && (plan.bidirectional || plan.interval || job.working_set || depth_.value_or(1) != 1),
       "--bidirectional, --interval, --tx-depth and --working-set are for the bandwidth pass, which --mode "
       "lat leaves out");
-  refuse_if(plan.bidirectional && plan.crew.destination.in_process,
+  misuse_if(plan.bidirectional && plan.crew.destination.in_process,
             "--bidirectional needs two ends, and --tl self has one");
   const uint64_t largest = *std::max_element(plan.sizes.begin(), plan.sizes.end());
-  refuse_if(job.workload == Workload::kMemheap && largest > job.heap_size,
+  misuse_if(job.workload == Workload::kMemheap && largest > job.heap_size,
             "--size is larger than --heap-size, " + format_size(job.heap_size));
 }
 

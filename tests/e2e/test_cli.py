@@ -36,6 +36,23 @@ class Misuse(TestCase):
             self.assertEqual(run.out, "", arguments)
         self.expect(uctool(""), 2, "memheap")
 
+    def test_a_value_that_was_left_out(self):
+        """As when a shell variable is unset."""
+        with tempfile.TemporaryDirectory() as folder:
+            self.expect(uctool("put -n 9 -o --csv", ["env", "-C", folder]), 2, "--output needs a value: FILE")
+        self.expect(uctool("serve --bind '' --max-clients 0"), 2, "--bind: it cannot be empty")
+
+    def test_a_host_with_more_than_its_name(self):
+        self.expect(uctool("put localhost:18516"), 2, "give the port with -p")
+        self.expect(uctool("put admin@localhost"), 2, "needs --ssh")
+
+    def test_results_do_not_replace_a_page(self):
+        with tempfile.TemporaryDirectory() as folder:
+            page = pathlib.Path(folder, "put.html")
+            page.write_text("plots")
+            self.expect(uctool(f"put -n 9 -o {page}"), 2, "uctool report")
+            self.assertEqual(page.read_text(), "plots")
+
     def test_text_stays_text(self):
         self.assertNotIn("\x1b", self.expect(uctool("put --tl '\x1b[2J'"), 2, r"\\x1b").err)
 
@@ -87,6 +104,15 @@ class Output(TestCase):
         out = self.expect(uctool("am --tl shm -n 9 --seed 77"), 0).out
         self.assertRegex(out, r"(?s)am on shm.*seed 77.*b/s.*pass")
         self.assertNotIn("\x1b", out)
+
+    def test_only_the_total_of_a_mix_shows_a_share_of_the_link(self):
+        lines = self.expect(uctool("mix -n 99 --ops put,add", model()), 0).out.splitlines()
+        self.assertEqual([line.split()[0] for line in lines if "%" in line], ["all"])
+
+    def test_the_command_replays(self):
+        first = json.loads(self.expect(uctool("put --tl shm -n 9 --json --"), 0).out)
+        again = json.loads(self.expect(uctool(first["command"].split(" ", 1)[1]), 0).out)
+        self.assertEqual(again["seed"], first["seed"])
 
     def test_files(self):
         with tempfile.TemporaryDirectory() as folder:

@@ -75,6 +75,10 @@ Error unexpected_word(const Command& command, const std::string& typed) {
           guess.empty() ? see_help(command) : guess};
 }
 
+Error missing_value(const Command& command, const Option& option) {
+  return {Fault::kMisuse, long_name(option) + " needs a value: " + option.value, see_help(command)};
+}
+
 std::string see_help(const Command& command) { return fmt::format("see `uctool {} --help`", command.name); }
 
 }  // namespace uctool

@@ -6,6 +6,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "cli/output/sink.h"
+
 namespace uctool {
 namespace {
 
@@ -37,17 +39,16 @@ Ordered describe_end(const Crew& crew, size_t end) {
   return facts;
 }
 
-Ordered text_or_null(const std::string& text) { return text.empty() ? Ordered() : Ordered(text); }
-
 Ordered describe_placement(const Placement& placement) {
   return {{"numa_node", placement.numa_node >= 0 ? Ordered(placement.numa_node) : Ordered()},
           {"local_cpus", text_or_null(placement.local_cpus)},
           {"pcie", text_or_null(placement.pcie)}};
 }
 
-Ordered describe_clue(const Clue& clue) {
-  const Finding& finding = clue.finding;
-  return {{"host", text_or_null(clue.where)},
+}  // namespace
+
+Ordered describe_finding(const std::string& host, const Finding& finding) {
+  return {{"host", text_or_null(host)},
           {"device", text_or_null(finding.device)},
           {"port", finding.port != 0 ? Ordered(finding.port) : Ordered()},
           {"check", finding.check},
@@ -55,8 +56,6 @@ Ordered describe_clue(const Clue& clue) {
           {"found", finding.found},
           {"advice", text_or_null(finding.advice)}};
 }
-
-}  // namespace
 
 Ordered trace_context(const RunTrace& trace) {
   Ordered context;
@@ -83,8 +82,9 @@ void add_counter_changes(const Result& row, Ordered& list) {
 
 Ordered describe_diagnosis(const Diagnosis& diagnosis) {
   Ordered others = Ordered::array();
-  for (const Clue& clue : diagnosis.others) others.push_back(describe_clue(clue));
-  return {{"cause", diagnosis.cause ? describe_clue(*diagnosis.cause) : Ordered()}, {"others", others}};
+  for (const Clue& clue : diagnosis.others) others.push_back(describe_finding(clue.where, clue.finding));
+  const std::optional<Clue>& cause = diagnosis.cause;
+  return {{"cause", cause ? describe_finding(cause->where, cause->finding) : Ordered()}, {"others", others}};
 }
 
 Ordered describe_host(const HostFacts& host) {

@@ -32,7 +32,10 @@ Value latency_kind(const Result& row) {
   return row.latency ? value_of(row.latency->half_round_trip ? "half_rtt" : "rtt") : Value();
 }
 
-Value link_share(const Result& row) { return value_of(row.link_share); }
+/// One kind of operation has only a part of a mix's time, so its share says nothing of the link.
+Value shown_share(const Result& row) {
+  return row.test == "mix" && row.op != "all" ? Value() : value_of(row.link_share);
+}
 std::string show_share(const Value& value) { return fmt::format("{:.0f}%", 100 * std::get<double>(value)); }
 
 const std::vector<ResultColumn>& table() {
@@ -44,14 +47,14 @@ const std::vector<ResultColumn>& table() {
       {{"tl", ""}, [](R r) { return value_of(r.transport); }},
       {{"device", ""}, [](R r) { return value_of(r.device); }},
       {{"peer", ""}, [](R r) { return value_of(r.peer); }},
-      {{"native", "native", -6, show_native}, [](R r) { return value_of(r.native); }},
+      {{"native", "native", -6, show_yes_no}, [](R r) { return value_of(r.native); }},
       {{"size_bytes", "size", 6, show_size}, [](R r) { return value_of(r.size); }},
       {{"ops", "ops", 10}, bandwidth<&Bandwidth::ops>, Group::kBandwidth},
       {{"bytes", ""}, bandwidth<&Bandwidth::bytes>},
       {{"seconds", ""}, bandwidth<&Bandwidth::seconds>},
       {{"ops_per_s", "rate", 9, show_rate}, bandwidth<&Bandwidth::ops_per_s>, Group::kBandwidth},
       {{"bytes_per_s", "bandwidth", 10, show_bits}, bandwidth<&Bandwidth::bytes_per_s>, Group::kBandwidth},
-      {{"", "of link", 7, show_share}, link_share, Group::kLink},
+      {{"", "of link", 7, show_share}, shown_share, Group::kLink},
       {{"lat_kind", "latency", -8}, latency_kind, Group::kLatency},
       {{"lat_samples", ""}, [](R r) { return r.latency ? Value(r.latency->samples) : Value(); }},
       {{"lat_min_ns", ""}, latency<&Latency::min>},
@@ -78,12 +81,12 @@ const std::vector<ResultColumn>& table() {
       {{"longest_stall_ns", "stall", 7, show_time},
        [](R r) { return value_of(r.steadiness.longest_stall_ns); },
        Group::kInterval},
-      {{"link_share", ""}, link_share},
+      {{"link_share", ""}, [](R r) { return value_of(r.link_share); }},
       {{"limit", "limit", -1}, [](R r) { return r.limit ? value_of(r.limit->name) : Value(); }, Group::kLink},
       {{"counter_changes", ""}, [](R r) { return value_of(std::string_view(r.changes_text())); }},
       {{"mem", ""}, [](R r) { return value_of(r.memory[0]); }},
       {{"peer_mem", ""}, [](R r) { return value_of(r.memory[1]); }},
-      {{"staged", "staged", -6, show_native}, [](R r) { return value_of(r.staged); }, Group::kGpu},
+      {{"staged", "staged", -6, show_yes_no}, [](R r) { return value_of(r.staged); }, Group::kGpu},
   };
   return columns;
 }

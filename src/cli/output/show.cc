@@ -31,6 +31,6 @@ std::string show_bytes(const Value& value) {
   return bytes < 1000 ? fmt::format("{} B", bytes)
                       : scaled(static_cast<double>(bytes), 1000, {"B", "kB", "MB", "GB", "TB"});
 }
-std::string show_native(const Value& value) { return std::get<bool>(value) ? "yes" : "no"; }
+std::string show_yes_no(const Value& value) { return std::get<bool>(value) ? "yes" : "no"; }
 
 }  // namespace uctool

@@ -133,12 +133,11 @@ class JsonSink final : public ColumnSink {
   void annotate(const Json& more) override { last_.update(more); }
 
   void end(const Error* error) override {
-    const auto or_null = [](const std::string& words) { return words.empty() ? Json() : Json(words); };
     last_["error"] = error == nullptr ? Json()
                                       : Json{{"message", error->what()},
-                                             {"far_end", or_null(error->end)},
-                                             {"stage", or_null(error->stage)},
-                                             {"remedy", or_null(error->remedy)}};
+                                             {"far_end", text_or_null(error->end)},
+                                             {"stage", text_or_null(error->stage)},
+                                             {"remedy", text_or_null(error->remedy)}};
     if (!begun()) begin({}, Json());
     file_.write("\n  ],\n" + members(last_) + "\n}\n");
   }
@@ -170,6 +169,8 @@ std::string plain_text(const Value& value) {
       },
       value);
 }
+
+Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
 std::unique_ptr<Sink> make_sink(Format format, std::vector<Column> columns, OutputFile& file) {
   if (format == Format::kCsv) return std::make_unique<CsvSink>(std::move(columns), file);

@@ -24,6 +24,7 @@ Value value_of(const std::optional<T>& value) {
 inline Value value_of(std::string_view text) { return text.empty() ? Value() : Value(std::string(text)); }
 /// As CSV shows it.
 std::string plain_text(const Value& value);
+nlohmann::ordered_json text_or_null(const std::string& text);
 
 struct Column {
   std::string key;                              ///< In CSV and JSON; empty if it is only for the table.

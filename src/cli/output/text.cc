@@ -43,6 +43,10 @@ std::string shell_words(const std::vector<std::string>& words) {
   return line;
 }
 
+std::string count_of(size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
 void say(std::string_view line) { std::fputs(("uctool: " + printable(line) + "\n").c_str(), stderr); }
 
 bool wants_colour(int fd) {
