@@ -32,7 +32,7 @@ struct Stream {
   uint32_t slot = 0;  ///< The next.
   AmId id = 0;
 
-  Atomic atomic;  ///< The operation and width; the operands are each slot's, plus `bias`.
+  Atomic atomic;  ///< The operation and width; the operands are each slot's, plus `bias` for a swap.
   AtomicSlot* atomics = nullptr;
   uint64_t bias = 0;
   uint64_t bias_step = 0;  ///< Added after each lap.

@@ -50,16 +50,22 @@ constexpr bool within(uint64_t offset, uint64_t length, uint64_t size) {
   return length <= size && offset <= size - length;
 }
 
-/// memcpy that does up to 32 bytes in line, with two overlapping moves.
+/// memcpy that does up to 128 bytes in line, with two overlapping moves.
 [[gnu::always_inline]] inline void copy_bytes(std::byte* to, const std::byte* from, size_t length) noexcept {
   const auto both_ends = [&]<size_t N>() __attribute__((always_inline)) {
     std::memcpy(to, from, N);
     std::memcpy(to + length - N, from + length - N, N);
   };
-  if (length - 8 <= 8) [[likely]] {
+  if (__builtin_constant_p(length) && length == 8) {
+    std::memcpy(to, from, 8);
+  } else if (length - 8 <= 8) [[likely]] {
     both_ends.template operator()<8>();
-  } else if (length > 32) {
+  } else if (length > 128) {
     std::memcpy(to, from, length);
+  } else if (length > 64) {
+    both_ends.template operator()<64>();
+  } else if (length > 32) {
+    both_ends.template operator()<32>();
   } else if (length > 16) {
     both_ends.template operator()<16>();
   } else if (length >= 4) {

@@ -57,23 +57,23 @@ struct Atomic {
   }
 
   /// Performs the operation with this CPU, and returns the old value.
-  uint64_t perform(void* word) const noexcept {
+  [[gnu::always_inline]] uint64_t perform(void* word) const noexcept {
     return bytes == 8 ? perform_on(*static_cast<uint64_t*>(word)) : perform_on(*static_cast<uint32_t*>(word));
   }
 
  private:
   template <class Word>
-  Word perform_on(Word& memory) const noexcept {
+  [[gnu::always_inline]] Word perform_on(Word& memory) const noexcept {
     const std::atomic_ref<Word> word(memory);
     const auto value = static_cast<Word>(operand);
-    if (op == AtomicOp::kAdd) return word.fetch_add(value);
-    if (op == AtomicOp::kSwap) return word.exchange(value);
-    Word old = op == AtomicOp::kCswap ? static_cast<Word>(compare) : word.load(std::memory_order_relaxed);
-    if (op == AtomicOp::kCswap) {
-      word.compare_exchange_strong(old, value);
-    } else {
-      while (!word.compare_exchange_weak(old, static_cast<Word>(applied_to(old)))) {
-      }
+    auto old = static_cast<Word>(compare);
+    switch (op) {
+      case AtomicOp::kAdd: return word.fetch_add(value);
+      case AtomicOp::kAnd: return word.fetch_and(value);
+      case AtomicOp::kOr: return word.fetch_or(value);
+      case AtomicOp::kXor: return word.fetch_xor(value);
+      case AtomicOp::kSwap: return word.exchange(value);
+      case AtomicOp::kCswap: word.compare_exchange_strong(old, value);
     }
     return old;
   }

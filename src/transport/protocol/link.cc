@@ -110,7 +110,7 @@ Status Link::send(Layout layout, AmId id, Iov header, IovList iov, Completion* c
   }
   const size_t total = header.length + total_length(iov);
   Job job{Transfer::kAm, layout, IovCursor(iov), 0, nullptr, completion, id, total, header.length};
-  copy_bytes(job.header.data(), header.data, header.length);
+  std::copy_n(header.data, header.length, job.header.data());
   return start(job);
 }
 
@@ -214,7 +214,7 @@ Status Link::post_message_fragment(Job& job) noexcept {
   std::array<std::byte, wire::kMaxHeader> bytes;
   const Iov header{bytes.data(), sizeof(wire::Fragment) + job.header_length};
   store(bytes.data(), wire::sealed(wire::Fragment{job.total, job.offset, job.id, 0}));
-  copy_bytes(bytes.data() + sizeof(wire::Fragment), job.header.data(), job.header_length);
+  std::copy_n(job.header.data(), job.header_length, bytes.data() + sizeof(wire::Fragment));
 
   const Layout layout = carrier(job.layout);
   std::array<Iov, kMaxIov> entries;
