@@ -84,7 +84,8 @@ void MessageDesk::on_data(Endpoint& from, const Message& message) noexcept {
   Inbox& inbox = inboxes_[from.index()];
   if (inbox.check) return check(inbox, from, message);
   inbox.count.bytes += message.length;
-  inbox.count.messages += message.last() ? 1U : 0U;
+  // A branch, or the two sums become one vector, which is slow to read back.
+  if (message.last()) ++inbox.count.messages;
 }
 
 void MessageDesk::check(Inbox& inbox, Endpoint& from, const Message& message) noexcept {

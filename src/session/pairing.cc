@@ -10,7 +10,7 @@
 namespace uctool {
 
 /// Raise it with any change to a request or a wire format.
-constexpr int kProtocol = 2;
+constexpr int kProtocol = 3;
 
 UCTOOL_FIELDS(PathEnd, device, port, gid_index, pkey_index, mtu, global, sl, traffic_class, ip, rdma_cm)
 UCTOOL_FIELDS(IfaceConfig, transport, path, settings, max_endpoints, tx_depth, memory, peer_memory)

@@ -29,13 +29,13 @@ TEST_F(Ring, MessagesArriveOnceAndInOrderOverManyLaps) {
   const auto take = [&](AmId id, const std::byte* data, size_t length) {
     ASSERT_FALSE(lengths.empty());
     EXPECT_EQ(length, lengths.front());
-    EXPECT_EQ(id, received % kAmIds);
+    EXPECT_EQ(id, received / 5 % kAmIds);
     EXPECT_TRUE(matches_pattern(data, length, scramble(received++)));
     lengths.pop_front();
   };
-  while (sent < 30'000) {
-    const size_t length = random.below((RingLayout::kMaxMessage >> random.below(15)) + 1);
-    if (std::byte* payload = writer.append(static_cast<AmId>(sent % kAmIds), length)) {
+  for (size_t length = 0; sent < 30'000;) {
+    if (random.below(3) == 0) length = random.below((RingLayout::kMaxMessage >> random.below(15)) + 1);
+    if (std::byte* payload = writer.append(static_cast<AmId>(sent / 5 % kAmIds), length, random.next())) {
       fill_pattern(payload, length, scramble(sent++));
       lengths.push_back(length);
     } else {
@@ -52,6 +52,17 @@ TEST_F(Ring, MessagesArriveOnceAndInOrderOverManyLaps) {
   EXPECT_GT(refusals, 0U);
 }
 
+TEST_F(Ring, AWholePacketOfEmptyMessagesIsCounted) {
+  for (int i = 0; i < 5000; ++i) ASSERT_NE(writer.append(1, 0), nullptr);
+  writer.publish();
+  int received = 0;
+  while (reader.read([&](AmId id, const std::byte*, size_t length) {
+    received += id == 1 && length == 0 ? 1 : 0;
+  }) > 0) {
+  }
+  EXPECT_EQ(received, 5000);
+}
+
 TEST_F(Ring, NothingShowsUntilItIsPublished) {
   const auto ignore = [](AmId, const std::byte*, size_t) {};
   ASSERT_NE(writer.append(1, 8), nullptr);
@@ -60,10 +71,10 @@ TEST_F(Ring, NothingShowsUntilItIsPublished) {
   EXPECT_EQ(reader.read(ignore), 1);
 }
 
-TEST_F(Ring, ARecordThatRunsPastItsPacketIsRefused) {
+TEST_F(Ring, ARunThatRunsPastItsPacketIsRefused) {
   std::byte* payload = writer.append(1, 8);
   writer.publish();
-  store(payload - RingLayout::kWord, uint32_t{1000 << 8 | 1});
+  store(payload - RingLayout::kWord, uint32_t{100 << 16 | 1 << 10});
   EXPECT_EQ(reader.read([](AmId, const std::byte*, size_t) { ADD_FAILURE(); }), -1);
 }
 

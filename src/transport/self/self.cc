@@ -33,7 +33,8 @@ class SelfIface : public MappedIface {
     if (ring.iface != id_ || ring.index >= config().max_endpoints) {
       throw Error(Fault::kCannotStart, "self reaches only endpoints of its own interface");
     }
-    return {rings_.data() + ring_offset(static_cast<uint32_t>(ring.index)), ring_capacity_};
+    return {rings_.data() + ring_offset(static_cast<uint32_t>(ring.index)), ring_capacity_,
+            /*one_thread=*/true};
   }
 
  private:

@@ -54,8 +54,8 @@ class RingEndpoint : public Endpoint {
     writer_ = RingWriter(iface_.attach_ring(peer_address, peer_ring_));
   }
 
-  Status atomic(const Atomic& atomic, uint64_t offset, const RemoteKey& key, uint64_t* result,
-                Completion*) noexcept override {
+  [[gnu::always_inline]] Status atomic(const Atomic& atomic, uint64_t offset, const RemoteKey& key,
+                                       uint64_t* result, Completion*) noexcept override {
     if (!atomic.fits(key.base + offset)) return Status::kInvalid;
     if (!reachable(offset, atomic.bytes, key.write_length)) return refuse();
     const uint64_t old = atomic.perform(at(key, offset));
@@ -63,22 +63,33 @@ class RingEndpoint : public Endpoint {
     return Status::kOk;
   }
 
-  Status am_short(AmId id, uint64_t header, const std::byte* data, size_t length) noexcept override {
-    return send(id, sizeof header + length, [&](std::byte* to) {
-      store(to, header);
-      if (length != 0) copy_bytes(to + sizeof header, data, length);
-    });
+  [[gnu::always_inline]] Status am_short(AmId id, uint64_t header, const std::byte* data,
+                                         size_t length) noexcept override {
+    return send(
+        id, sizeof header + length,
+        source_iov(data, length), [&](std::byte * to) __attribute__((always_inline)) {
+          store(to, header);
+          if (length != 0) copy_bytes(to + sizeof header, data, length);
+        });
   }
-  Status am_short_iov(AmId id, IovList iov) noexcept override { return am_bcopy(id, iov); }
-  Status am_bcopy(AmId id, IovList iov) noexcept final {
-    return send(id, total_length(iov), [&](std::byte* to) { gather(to, iov); });
+  [[gnu::always_inline]] Status am_short_iov(AmId id, IovList iov) noexcept override {
+    return am_bcopy(id, iov);
   }
-  Status am_zcopy(AmId id, Iov header, IovList iov, Completion*) noexcept override {
+  [[gnu::always_inline]] Status am_bcopy(AmId id, IovList iov) noexcept final {
+    return send(
+        id, total_length(iov),
+        iov.empty() ? Iov{} : iov.back(), [&](std::byte * to) __attribute__((always_inline)) {
+          gather(to, iov);
+        });
+  }
+  [[gnu::always_inline]] Status am_zcopy(AmId id, Iov header, IovList iov, Completion*) noexcept override {
     if (header.length > caps_.max_header) return Status::kInvalid;
-    return send(id, header.length + total_length(iov), [&](std::byte* to) {
-      copy_bytes(to, header.data, header.length);
-      gather(to + header.length, iov);
-    });
+    return send(
+        id, header.length + total_length(iov),
+        iov.empty() ? header : iov.back(), [&](std::byte * to) __attribute__((always_inline)) {
+          copy_bytes(to, header.data, header.length);
+          gather(to + header.length, iov);
+        });
   }
 
   void fence() noexcept override { std::atomic_thread_fence(std::memory_order_seq_cst); }
@@ -114,15 +125,17 @@ class RingEndpoint : public Endpoint {
   }
 
  private:
+  /// `tail` is the message's last part, which is usually the bulk of it.
   template <class Pack>
-  [[gnu::always_inline]] Status send(AmId id, size_t length, Pack pack) noexcept {
+  [[gnu::always_inline]] Status send(AmId id, size_t length, Iov tail, Pack pack) noexcept {
     if (id >= kAmIds || length > RingLayout::kMaxMessage) [[unlikely]] {
       return Status::kInvalid;
     }
     if (status() != Status::kOk) [[unlikely]] {
       return status();
     }
-    std::byte* payload = writer_.append(id, length);
+    std::byte* payload =
+        writer_.append(id, length, reinterpret_cast<uintptr_t>(tail.data) + tail.length - length);
     if (payload == nullptr) return Status::kNoResource;
     pack(payload);
     if (!corked()) push();
@@ -140,26 +153,29 @@ class MappedEndpoint final : public RingEndpoint {
  public:
   explicit MappedEndpoint(MappedIface& iface) : RingEndpoint(iface) {}
 
-  Status put_short(const std::byte* data, size_t length, uint64_t offset,
-                   const RemoteKey& key) noexcept override {
+  [[gnu::always_inline]] Status put_short(const std::byte* data, size_t length, uint64_t offset,
+                                          const RemoteKey& key) noexcept override {
     if (!reachable(offset, length, key.write_length)) return refuse();
     copy_bytes(at(key, offset), data, length);
     return Status::kOk;
   }
-  Status put_bcopy(IovList iov, uint64_t offset, const RemoteKey& key) noexcept override {
+  [[gnu::always_inline]] Status put_bcopy(IovList iov, uint64_t offset,
+                                          const RemoteKey& key) noexcept override {
     if (!reachable(offset, total_length(iov), key.write_length)) return refuse();
     gather(at(key, offset), iov);
     return Status::kOk;
   }
-  Status put_zcopy(IovList iov, uint64_t offset, const RemoteKey& key, Completion*) noexcept override {
+  [[gnu::always_inline]] Status put_zcopy(IovList iov, uint64_t offset, const RemoteKey& key,
+                                          Completion*) noexcept override {
     return put_bcopy(iov, offset, key);
   }
-  Status get_bcopy(std::byte* data, size_t length, uint64_t offset, const RemoteKey& key,
-                   Completion*) noexcept override {
+  [[gnu::always_inline]] Status get_bcopy(std::byte* data, size_t length, uint64_t offset,
+                                          const RemoteKey& key, Completion*) noexcept override {
     const Iov iov{data, length};
     return get_zcopy({&iov, 1}, offset, key, nullptr);
   }
-  Status get_zcopy(IovList iov, uint64_t offset, const RemoteKey& key, Completion*) noexcept override {
+  [[gnu::always_inline]] Status get_zcopy(IovList iov, uint64_t offset, const RemoteKey& key,
+                                          Completion*) noexcept override {
     if (!reachable(offset, total_length(iov), key.length)) return refuse();
     scatter(iov, at(key, offset));
     return Status::kOk;
