@@ -34,8 +34,8 @@ def checking(cpus: Sequence[str], seconds: float, rounds: int) -> None:
 def cliffs(cpus: Sequence[str], seconds: float, rounds: int) -> None:
     """At each size past which `auto` takes another layout, or the link starts to fragment."""
     edges = {"shm": {"am": [32 * KIB]},
-             "tcp": {"put": [256, 8191, 32 * KIB - 1, 8 * MIB], "get": [8191, 32 * KIB - 1, 8 * MIB],
-                     "am": [256, 8191, 64 * KIB]}}
+             "tcp": {"put": [256, 6 * KIB - 1, 32 * KIB - 1, 8 * MIB], "get": [6 * KIB - 1, 32 * KIB - 1, 8 * MIB],
+                     "am": [256, 6 * KIB - 1, 64 * KIB]}}
     print("\n| One byte more than | Rate | Latency |\n|---|--:|--:|")
     for tl, op, edge in ((tl, op, edge) for tl in edges for op in edges[tl] for edge in edges[tl][op]):
         changes = [median_ratio(programs.Work(tl, edge, latency, 2 * seconds, cpus),

@@ -45,7 +45,7 @@ struct Copier {
   bool on_data(const Range& rest, const std::byte* data, size_t n) { return on_part(kData, rest, data, n); }
   bool on_get(const Range& range) { return on_header(kGet, range); }
   bool on_signal(Code code) {
-    REQUIRE(code == kFlush || code == kDone || code == kRefusal);
+    REQUIRE(code == kFlush || code == kDone || code == kRefusal || code == kPad);
     // A signal's length means nothing, so the sink is not told it.
     return on_header(code, {0, 0, load<Head>(stream.data() + copy.size()).length()});
   }

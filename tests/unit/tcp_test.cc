@@ -70,7 +70,7 @@ Scribe random_frames() {
     if (kind == 1) scribe.on_put(range, payload.data(), payload.size());
     if (kind == 2) scribe.on_data({0, 0, payload.size()}, payload.data(), payload.size());
     if (kind == 3) scribe.on_get(range);
-    if (kind == 4) scribe.on_signal(*rc::gen::element(kFlush, kDone, kRefusal));
+    if (kind == 4) scribe.on_signal(*rc::gen::element(kFlush, kDone, kRefusal, kPad));
   }
   return scribe;
 }

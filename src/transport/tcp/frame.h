@@ -2,11 +2,12 @@
 
 #include "transport/protocol/wire.h"
 
-// What a data connection carries once both ends have proved themselves: a row of frames, with no padding.
+// What a data connection carries once both ends have proved themselves: a row of frames.
 namespace uctool::tcp {
 
 inline constexpr size_t kMaxMessage = 64 << 10;
 inline constexpr size_t kMaxTransfer = 8 << 20;
+inline constexpr size_t kPadding = 64;
 
 /// The kind of a frame. Those below kAmIds are active messages, and their bytes follow.
 enum Code : uint8_t {
@@ -16,6 +17,7 @@ enum Code : uint8_t {
   kData,        ///< The bytes of the oldest unanswered get follow.
   kDone,        ///< Answers the oldest unanswered get or flush.
   kRefusal,     ///< A key, its rights or its bounds were wrong. No later request is served.
+  kPad,         ///< Means nothing.
 };
 
 /// Starts every frame. It has a check of its own, so damage never leaves a reader waiting for more.
@@ -45,6 +47,15 @@ inline constexpr size_t kAccessHeader = sizeof(Head) + sizeof(Target);
                                                       uint64_t offset) noexcept {
   store(write_head(to, code, length), wire::sealed(Target{token, offset, 0}));
   return to + kAccessHeader;
+}
+
+/// How many bytes of kPad go before a frame. On AMD CPUs the kernel copies several times slower to a place
+/// that is 1 to 63 bytes further into its page than the source is, which a bare header would bring about.
+constexpr size_t padding(size_t payload) { return payload < (32 << 10) ? 0 : kPadding; }
+
+inline std::byte* write_padding(std::byte* to, size_t bytes) noexcept {
+  for (const std::byte* end = to + bytes; to != end;) to = write_head(to, kPad);
+  return to;
 }
 
 /// What is left of an access to registered memory. For the bytes of a get only `length` is known.
@@ -101,7 +112,8 @@ class FrameParser {
     const uint8_t code = head.code();
     const size_t length = head.length();
     if (head.check != wire::checksum(head)) return reject("its kind and length fail their check");
-    if (code != kDone && code != kFlush) latest_payload_ = code == kPut || code == kData ? length : 0;
+    if (code != kDone && code != kFlush && code != kPad)
+      latest_payload_ = code == kPut || code == kData ? length : 0;
     if (code < kAmIds) {
       if (length > kMaxMessage) return reject("its message is too long");
       if (in.left() < sizeof head + length) return false;
@@ -115,7 +127,7 @@ class FrameParser {
       const Range range{target.token, target.offset, length};
       return code == kGet ? sink.on_get(range) : payload(in, range, /*putting=*/true, sink);
     }
-    if (code < kPut || code > kRefusal) return reject("its kind is unknown");
+    if (code < kPut || code > kPad) return reject("its kind is unknown");
     in.take(sizeof head);
     if (code == kData) return payload(in, {0, 0, length}, /*putting=*/false, sink);
     return sink.on_signal(static_cast<Code>(code));

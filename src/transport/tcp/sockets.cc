@@ -168,6 +168,7 @@ void SegmentCounts::add(const Fd& socket) noexcept {
   getsockopt(socket.get(), IPPROTO_TCP, TCP_INFO, &info, &length);
   sent += info.tcpi_data_segs_out;
   retransmitted += info.tcpi_total_retrans;
+  duplicates += info.tcpi_dsack_dups;
 }
 
 bool would_block(int error) noexcept { return error == EAGAIN || error == EINTR; }

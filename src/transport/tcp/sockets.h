@@ -46,6 +46,7 @@ class Sockets {
 struct SegmentCounts {
   uint64_t sent = 0;  ///< Those with data.
   uint64_t retransmitted = 0;
+  uint64_t duplicates = 0;  ///< Retransmissions that the peer says it had already.
 
   void add(const Fd& socket) noexcept;
 };

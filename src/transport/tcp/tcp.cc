@@ -94,6 +94,7 @@ Counters TcpIface::counters() const {
                    {"tcp.receive_calls", receive_calls_},
                    {"tcp.segments", segments.sent},
                    {"tcp.retransmissions", segments.retransmitted},
+                   {"tcp.duplicates", segments.duplicates},
                    {"tcp.strangers", listener_.strangers()}});
   return counters;
 }

@@ -70,8 +70,9 @@ Status TcpEndpoint::put_zcopy(IovList iov, uint64_t offset, const RemoteKey& key
                               Completion* completion) noexcept {
   const size_t length = total_length(iov);
   if (length > kMaxTransfer || iov.size() > kMaxIov) return Status::kInvalid;
-  if (const Status status = admit(kAccessHeader, iov.size()); status != Status::kOk) return status;
-  write_access(queue_.append(kAccessHeader), kPut, length, key.token, offset);
+  const size_t pad = padding(length);
+  if (const Status status = admit(pad + kAccessHeader, iov.size()); status != Status::kOk) return status;
+  write_access(write_padding(queue_.append(pad + kAccessHeader), pad), kPut, length, key.token, offset);
   return post_loans(iov, completion);
 }
 
@@ -79,9 +80,10 @@ Status TcpEndpoint::am_zcopy(AmId id, Iov header, IovList iov, Completion* compl
   const size_t length = header.length + total_length(iov);
   if (id >= kAmIds || header.length > kMaxAmHeader || length > kMaxMessage || iov.size() > kMaxIov)
     return Status::kInvalid;
-  const size_t copied = sizeof(Head) + header.length;
+  const size_t pad = padding(length);
+  const size_t copied = pad + sizeof(Head) + header.length;
   if (const Status status = admit(copied, iov.size()); status != Status::kOk) return status;
-  copy_bytes(write_head(queue_.append(copied), id, length), header.data, header.length);
+  copy_bytes(write_head(write_padding(queue_.append(copied), pad), id, length), header.data, header.length);
   return post_loans(iov, completion);
 }
 
@@ -160,10 +162,11 @@ bool TcpEndpoint::transmit() noexcept {
 bool TcpEndpoint::queue_answer(const Owed& owed) noexcept {
   const Range& range = owed.range;
   const bool lends = range.length >= kLendFrom;
-  if (!has_room(2 * sizeof(Head) + (lends ? 0 : range.length), lends ? 1 : 0)) return false;
+  const size_t pad = padding(range.length);
+  if (!has_room(2 * sizeof(Head) + (lends ? pad : range.length), lends ? 1 : 0)) return false;
   Code last = owed.last;
   if (lends) {
-    write_head(queue_.append(sizeof(Head)), kData, range.length);
+    write_head(write_padding(queue_.append(pad + sizeof(Head)), pad), kData, range.length);
     queue_.lend(range);
   } else if (range.length != 0) {
     // The buffer may have been deregistered since the request was checked.

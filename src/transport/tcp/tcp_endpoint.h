@@ -11,7 +11,7 @@ inline constexpr size_t kMaxShort = 256;
 inline constexpr size_t kMaxBcopy = 16 << 10;
 inline constexpr size_t kMaxAmHeader = 128;
 /// From this size an entry of its own in sendmsg() costs less than a copy.
-inline constexpr size_t kLendFrom = 8192;
+inline constexpr size_t kLendFrom = 6 << 10;
 
 /// One socket, with requests and replies going both ways. It always reads, whatever it cannot yet write,
 /// so two ends never wait for each other. Sending is in tcp_endpoint.cc, and receiving in tcp_receive.cc.

@@ -9,7 +9,7 @@ namespace {
 /// From this size a payload is read straight into place, though that takes a system call of its own.
 constexpr size_t kDirectFrom = 32 << 10;
 /// After such a payload another is likely, so the inbox takes only about as much as a header.
-constexpr size_t kPeek = 64;
+constexpr size_t kPeek = kPadding + 64;
 /// In one turn, so that a fast sender cannot keep progress() from returning.
 constexpr unsigned kMaxReads = 4;
 
@@ -101,6 +101,7 @@ inline bool TcpEndpoint::on_get(const Range& range) noexcept {
 }
 
 inline bool TcpEndpoint::on_signal(Code code) noexcept {
+  if (code == kPad) return true;
   if (code == kFlush) return owe({});
   if (code == kRefusal) {
     (void)fail(Status::kRemoteAccess, "the target refused a key, its rights or its bounds");
