@@ -1,6 +1,9 @@
 #include "bench/remote_buffer.h"
 
 #include <xxhash.h>
+#if defined(__x86_64__) && __has_include(<xxh_x86dispatch.h>)
+#include <xxh_x86dispatch.h>  // Has XXH3_64bits() use the CPU's widest vectors.
+#endif
 
 #include "session/rpc.h"
 

@@ -35,6 +35,11 @@ class WrongData(TestCase):
     def test_mix_needs_its_fences(self):
         self.caught("mix --seed 1", "ignore-fence")
 
+    def test_mix_still_checks_once_it_goes_in_runs(self):
+        for ops in ("put", "get", "am"):
+            run = self.caught(f"mix --ops {ops} -n 100000 -s 64 --seed 1", "flip:40000")
+            self.assertGreater(int(re.search(r"operation (\d+)", run.err).group(1)), 16384)
+
     def test_the_replay_fails_alike(self):
         first = self.caught("memheap", "flip")
         replay = re.search(r"replay it with: \S+ (.*)", first.err).group(1)

@@ -70,9 +70,12 @@ inline void MixLane::get(Slot& slot) {
 inline void MixLane::send(Slot& slot) {
   slot.step = model_.message(run_);
   cut_up(slot);
-  fill_pattern(slot.expected, run_.length, MessageDesk::message_key(bench_.job.seed, index_, sent_.messages));
+  const uint64_t key = MessageDesk::message_key(bench_.job.seed, index_, sent_.messages);
   sent_.add_checked(run_.length);
-  scatter(slot.iov(), slot.expected + cut_.header);
+  if (cut_.header != 0) fill_pattern(slot.expected, cut_.header, key);
+  size_t offset = cut_.header;
+  for (const Iov& entry : slot.iov())
+    fill_pattern(entry.data, entry.length, key, std::exchange(offset, offset + entry.length));
   issue(slot.step, [&] {
     return link_.send(kind_->layout, kDataId, {slot.expected, cut_.header}, slot.iov(), &slot.done);
   });
