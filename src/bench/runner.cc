@@ -29,8 +29,10 @@ Thresholds absolute_thresholds(const Plan& plan, const Route& route) {
   if (!thresholds.min_link_share) return thresholds;
   const std::optional<double> rate = route.link_bits_per_s();
   if (!rate) {
-    throw Error(Fault::kMisuse, "--min-bw cannot be a percentage: the link rate of " +
-                                    std::string(route.transport->name) + " is not known here");
+    throw Error(Fault::kMisuse,
+                "--min-bw cannot be a percentage: the link rate of " + std::string(route.transport->name) +
+                    " is not known here",
+                "give a rate, such as 90Gb/s");
   }
   thresholds.min_bytes_per_s = *thresholds.min_link_share * *rate / 8 * (plan.bidirectional ? 2 : 1);
   return thresholds;

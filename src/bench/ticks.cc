@@ -1,5 +1,6 @@
 #include "bench/ticks.h"
 
+#include <algorithm>
 #include <thread>
 
 #include "session/clock.h"
@@ -35,6 +36,17 @@ double nanoseconds_per_tick() {
   std::this_thread::sleep_until(kStart.time + std::chrono::milliseconds(2));
   const Reading now = read_both();
   return seconds(now.time - kStart.time) * 1e9 / static_cast<double>(now.ticks - kStart.ticks);
+}
+
+double nanoseconds_per_reading() {
+  constexpr int kReadings = 128;  // Some counters step by more than a reading takes.
+  uint64_t least = UINT64_MAX;
+  for (int attempt = 0; attempt < 8; ++attempt) {
+    const uint64_t start = ticks();
+    for (int i = 1; i < kReadings; ++i) ticks();
+    least = std::min(least, ticks() - start);
+  }
+  return static_cast<double>(least) * nanoseconds_per_tick() / kReadings;
 }
 
 }  // namespace uctool

@@ -21,5 +21,7 @@ inline uint64_t ticks() noexcept {
 
 /// Measured against the monotonic clock, over the life of the process so far.
 double nanoseconds_per_tick();
+/// What one ticks() costs, which is what taking a latency sample adds to it.
+double nanoseconds_per_reading();
 
 }  // namespace uctool

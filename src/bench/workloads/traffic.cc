@@ -9,6 +9,7 @@ namespace {
 
 /// The most bytes that go between two readings of the clock, where posting is copying.
 constexpr uint64_t kBytesPerLook = 1 << 20;
+constexpr uint64_t kMaxSamplesHeld = 256;
 
 Error unfit_for_gpu(const std::string& what, std::string remedy) {
   Error error = unsupported(what, std::move(remedy));
@@ -179,30 +180,33 @@ uint64_t Traffic::post_singly(Length length, Histogram& latency) {
   // With no reply, only a flush tells when the operation has happened.
   const bool replies = shape_.op.is(Transfer::kGet) || shape_.op.fetches;
   const uint64_t least = std::min(length.count, grid_.links * grid_.slots);
-  const uint64_t ops_per_look = std::clamp<uint64_t>(kBytesPerLook / grid_.stride, 1, 1024);
+  const uint64_t ops_per_look = std::clamp<uint64_t>(kBytesPerLook / grid_.stride, 1, kMaxSamplesHeld);
   const Time start = Clock::now();
+  std::array<uint64_t, kMaxSamplesHeld + 1> stamps;
   uint64_t total = 0;
-  uint64_t until_look = ops_per_look;
-  uint64_t previous = ticks();
-  for (size_t link = 0; total < least || (total < length.count && !length.over(start, session.now()));
-       ++total) {
-    Stream& stream = streams_[link];
-    session.post([&] { return stream.burst(stream, 1) == 1 ? Status::kOk : stream.refusal; });
-    session.wait([&] {
-      return replies ? stream.in_flight.count == 0
-                     : session.checked(stream.link->flush(nullptr)) == Status::kOk;
-    });
-    const uint64_t now = ticks();
-    latency.record(now - std::exchange(previous, now));
-    ++posted_[link];
-    bench_.station.meter.add(1, grid_.size, session.now());
-    if (++link == streams_.size()) link = 0;
-    if (--until_look == 0) {
-      until_look = ops_per_look;
-      session.look_up();
-      previous = ticks();
-    }
+  size_t link = 0;
+  while (total < least || (total < length.count && !length.over(start, session.now()))) {
+    // Only the clock is read between operations. The counting waits until a few are done, or time has passed.
+    const uint64_t most = std::min(ops_per_look, length.count - total);
+    const Time looked = session.now();
+    uint64_t done = 0;
+    stamps[0] = ticks();
+    do {
+      Stream& stream = streams_[link];
+      session.post([&] { return stream.burst(stream, 1) == 1 ? Status::kOk : stream.refusal; });
+      session.wait([&] {
+        return replies ? stream.in_flight.count == 0
+                       : session.checked(stream.link->flush(nullptr)) == Status::kOk;
+      });
+      stamps[++done] = ticks();
+      if (++link == streams_.size()) link = 0;
+    } while (done != most && session.now() == looked);
+    for (uint64_t i = 0; i < done; ++i) latency.record(stamps[i + 1] - stamps[i]);
+    total += done;
+    session.look_up();
+    bench_.station.meter.add(done, done * grid_.size, session.now());
   }
+  for (link = 0; link < streams_.size(); ++link) posted_[link] += share(total, link, streams_.size());
   return total;
 }
 
