@@ -13,18 +13,13 @@ namespace {
 /// Far deeper than any message of ours; the decoder recurses, so there must be a limit.
 constexpr size_t kMaxNesting = 16;
 
-class ShallowParser : public nlohmann::detail::json_sax_dom_parser<Json> {
+/// Accepts what is well-formed and not too deep, and keeps none of it.
+class DepthCheck : public nlohmann::detail::json_sax_acceptor<Json> {
  public:
-  using json_sax_dom_parser::json_sax_dom_parser;
-
-  bool start_object(size_t length) {
-    return ++depth_ <= kMaxNesting && json_sax_dom_parser::start_object(length);
-  }
-  bool start_array(size_t length) {
-    return ++depth_ <= kMaxNesting && json_sax_dom_parser::start_array(length);
-  }
-  bool end_object() { return --depth_, json_sax_dom_parser::end_object(); }
-  bool end_array() { return --depth_, json_sax_dom_parser::end_array(); }
+  bool start_object(size_t /*length*/) { return ++depth_ <= kMaxNesting; }
+  bool start_array(size_t length) { return start_object(length); }
+  bool end_object() { return depth_-- != 0; }
+  bool end_array() { return end_object(); }
 
  private:
   size_t depth_ = 0;
@@ -32,9 +27,8 @@ class ShallowParser : public nlohmann::detail::json_sax_dom_parser<Json> {
 
 /// Anything that is not a well-formed message comes out as null.
 Json decode(const Blob& bytes) {
-  Json message;
-  ShallowParser parser(message, /*allow_exceptions=*/false);
-  return Json::sax_parse(bytes, &parser, Json::input_format_t::cbor) ? message : Json();
+  DepthCheck check;
+  return Json::sax_parse(bytes, &check, Json::input_format_t::cbor) ? Json::from_cbor(bytes) : Json();
 }
 
 Json encode_error(const Error& error) {
