@@ -1,5 +1,6 @@
 #include "cli/fabric_hosts.h"
 
+#include <arpa/inet.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -31,6 +32,12 @@ constexpr auto kNone = std::string_view::npos;
 
 bool is_number(std::string_view text) {
   return !text.empty() && text.size() <= kMaxDigits && text.find_first_not_of("0123456789") == kNone;
+}
+
+/// The resolver would take 10.0.0.010 for 10.0.0.8, and 8.0 for 8.0.0.0.
+bool is_odd_address(const std::string& host) {
+  in_addr address{};
+  return host.find_first_not_of("0123456789.") == kNone && inet_pton(AF_INET, host.c_str(), &address) != 1;
 }
 
 /// "1,03-05" gives 1, 03, 04 and 05.
@@ -72,14 +79,14 @@ std::vector<std::string> expand(std::string_view word) {
   return names;
 }
 
-/// Splits at spaces, commas and semicolons, but not inside brackets or around the "=" of a setting.
+/// Splits at spaces, commas, semicolons and quotes, but not inside brackets or around the "=" of a setting.
 std::vector<std::string> words_of(std::string_view line) {
   std::vector<std::string> words(1);
   bool inside = false;
   for (const char c : line) {
     inside = c == '[' || (inside && c != ']');
     if (c == '=' && words.back().empty() && words.size() > 1) words.pop_back();
-    if (inside || std::string_view(" \t,;").find(c) == kNone) {
+    if (inside || std::string_view(" \t,;\"").find(c) == kNone) {
       words.back() += c;
     } else if (!words.back().empty() && !words.back().ends_with('=')) {
       words.emplace_back();
@@ -120,6 +127,8 @@ class HostList {
     if (name.empty() || name.starts_with('-') || is_number(name) ||
         !std::all_of(name.begin(), name.end(), plain))
       reject(name, "is not a host name");
+    if (is_odd_address(name.substr(name.rfind('@') + 1)))
+      reject(name, "is not an IPv4 address: that is four numbers up to 255, with no leading zeros");
     if (seen_.insert(lower_case(name)).second) names.push_back(std::move(name));
     if (names.size() > fabric::kMaxHosts || ++mentions_ > kMaxMentions) too_many();
   }

@@ -24,6 +24,7 @@ TEST(FabricHosts, ReadsWhatPeopleAndSchedulersWrite) {
   EXPECT_THAT(
       parse_hosts("# rack 1\r\n\r\na slots=4 max_slots=8\r\n\tb:16  # new\rA\nc slots = 2\nd 8\nb\ne;f,\n"),
       ElementsAre("a", "b", "c", "d", "e", "f"));
+  EXPECT_THAT(parse_hosts(R"("a","8")"), ElementsAre("a"));
 }
 
 TEST(FabricHosts, RefusesTheRest) {
@@ -32,6 +33,11 @@ TEST(FabricHosts, RefusesTheRest) {
         "n1:eth0", "7", "n{1..4}", "n[1-16385]", "n[1-999999999]", "a[1-200]b[1-200]"}) {
     EXPECT_THROW(parse_hosts(text), Error) << text;
   }
+}
+
+TEST(FabricHosts, RefusesNumbersThatTheResolverWouldTakeForAnotherAddress) {
+  for (const char* text : {"10.0.0.010", "10.0.0.[08-12]", "me@10.0.0.010", "10.0.7", "n1,8.0"})
+    EXPECT_THROW(parse_hosts(text), Error) << text;
 }
 
 TEST(FabricHosts, AnyTextGivesPlainNamesOrAnError) {
