@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "cli/fabric_hosts.h"
+#include "cli/manual/spelling.h"
 #include "transport/core/units.h"
 
 namespace uctool {
@@ -10,35 +11,29 @@ namespace {
 
 using namespace std::chrono_literals;
 using fabric::Pattern;
-using Text = const std::string&;
 
 constexpr double kBandwidthTolerance = 0.25;
 /// Wide, since a pair across the core has several times the switches of one under a leaf.
 constexpr double kLatencyTolerance = 1;
 
-void refuse_if(bool wrong, const std::string& why) {
-  if (wrong) throw Error(Fault::kMisuse, why);
-}
-
 /// Keeps the options that are named, by their long names.
 OptionGroup only(OptionGroup group, std::initializer_list<std::string_view> names) {
   std::erase_if(group.options, [&](const Option& option) {
-    const std::string_view name = std::string_view(option.names).substr(option.names.find(',') + 1);
-    return std::find(names.begin(), names.end(), name) == names.end();
+    return std::find(names.begin(), names.end(), long_name(option)) == names.end();
   });
   return group;
 }
 
 double parse_share(Text text, unsigned most) {
   const Quantity share = parse_quantity(text);
-  refuse_if(share.unit != "%" || share.value <= 0 || share.value > most,
+  misuse_if(share.unit != "%" || share.value <= 0 || share.value > most,
             fmt::format("'{}' is not a share above 0% and up to {}%", text, most));
   return static_cast<double>(share.value) / 100;
 }
 
 uint64_t parse_one_size(Text text) {
   const std::vector<uint64_t> sizes = parse_sizes(text);
-  refuse_if(sizes.size() != 1 || sizes[0] == 0, fmt::format("'{}' is not one size above 0", text));
+  misuse_if(sizes.size() != 1 || sizes[0] == 0, fmt::format("'{}' is not one size above 0", text));
   return sizes[0];
 }
 
@@ -67,7 +62,7 @@ std::vector<OptionGroup> FabricOptions::groups() {
 
 OptionGroup FabricOptions::hosts_group() {
   const auto take = [this](std::vector<std::string> hosts) {
-    refuse_if(hosts_.has_value(), "give either --hosts or --hostfile, once");
+    misuse_if(hosts_.has_value(), "give either --hosts or --hostfile, once");
     hosts_ = std::move(hosts);
   };
   OptionGroup group = only(peer_.group(), {"--port", "--key-file", "--open", "--ssh", "--ssh-command",
@@ -108,12 +103,12 @@ std::vector<Option> FabricOptions::tolerance_options() {
 
 void FabricOptions::settle_flow(Plan& flow) const {
   Job& job = flow.job;
-  refuse_if(flow.crew.destination.in_process, "--tl self stays inside one process");
-  refuse_if(flow.crew.route.path.peer_gid_index.has_value(),
+  misuse_if(flow.crew.destination.in_process, "--tl self stays inside one process");
+  misuse_if(flow.crew.route.path.peer_gid_index.has_value(),
             "--gid-index: each host is both ends, so give one index");
-  refuse_if(size_ && !job.bandwidth, "--size is for bandwidth, which --mode lat leaves out; see --lat-size");
-  refuse_if(latency_size_ && !job.latency, "--lat-size is for latency, which --mode bw leaves out");
-  refuse_if(!job.bandwidth && loads(plan_.method.pattern),
+  misuse_if(size_ && !job.bandwidth, "--size is for bandwidth, which --mode lat leaves out; see --lat-size");
+  misuse_if(latency_size_ && !job.latency, "--lat-size is for latency, which --mode bw leaves out");
+  misuse_if(!job.bandwidth && loads(plan_.method.pattern),
             "this --pattern is about bandwidth, not --mode lat");
   flow.test = "fabric";
   flow.sizes = {job.bandwidth ? size_.value_or(64 << 10) : latency_size_.value_or(8)};
@@ -124,8 +119,8 @@ void FabricOptions::settle_flow(Plan& flow) const {
 
 /// A threshold takes the median's place, but a share of the link's rate would pass a link that came up slow.
 fabric::Tolerance FabricOptions::tolerance(const Plan& flow) const {
-  refuse_if(tolerance_.bandwidth && !flow.job.bandwidth, "--tolerance is for bandwidth, not --mode lat");
-  refuse_if(tolerance_.latency && !flow.job.latency, "--lat-tolerance is for latency, not --mode bw");
+  misuse_if(tolerance_.bandwidth && !flow.job.bandwidth, "--tolerance is for bandwidth, not --mode lat");
+  misuse_if(tolerance_.latency && !flow.job.latency, "--lat-tolerance is for latency, not --mode bw");
   fabric::Tolerance chosen = tolerance_;
   const Thresholds& given = flow.thresholds;
   if (!chosen.bandwidth && !given.min_bytes_per_s && !given.min_ops_per_s)
@@ -136,19 +131,19 @@ fabric::Tolerance FabricOptions::tolerance(const Plan& flow) const {
 
 fabric::FabricPlan FabricOptions::plan() const {
   const AccessOptions& access = peer_.access;
-  refuse_if(access.open,
+  misuse_if(access.open,
             "--open: a server that is open to anyone never sends to a third host; use a key, or --ssh");
-  refuse_if(uses_ssh() && !hosts_, "--ssh needs --hosts or --hostfile");
-  refuse_if(!access.key_file.empty() && (uses_ssh() || !hosts_),
+  misuse_if(uses_ssh() && !hosts_, "--ssh needs --hosts or --hostfile");
+  misuse_if(!access.key_file.empty() && (uses_ssh() || !hosts_),
             "--key-file is for hosts that run `uctool serve`; this run makes its own keys");
   const Pattern pattern = plan_.method.pattern;
-  refuse_if(partners_ && pattern == Pattern::kAll, "--partners needs a --pattern other than all");
+  misuse_if(partners_ && pattern == Pattern::kAll, "--partners needs a --pattern other than all");
   fabric::FabricPlan plan = plan_;
   plan.flow = put_.plan();
   settle_flow(plan.flow);
   for (const PortWish& rail : plan.rails) {
     const std::optional<uint8_t> port = plan.flow.crew.route.path.ends[0].port;
-    refuse_if(rail.port && port && rail.port != port, "--device and --ib-port name different ports");
+    misuse_if(rail.port && port && rail.port != port, "--device and --ib-port name different ports");
   }
   plan.method.partners = partners_.value_or(pattern == Pattern::kIncast ? 16 : 4);
   plan.method.tolerance = tolerance(plan.flow);
@@ -166,17 +161,20 @@ std::vector<fabric::Invitation> FabricOptions::invitations() const {
   std::vector<fabric::Invitation> invitations;
   for (const std::string& host : hosts_.value_or(std::vector<std::string>())) {
     peer.host = host;
-    invitations.push_back({peer.destination()});
-    invitations.back().destination.may_prompt = false;
+    // The key is read once: its file may be a pipe.
+    Destination next = uses_ssh() || invitations.empty() ? peer.destination() : invitations[0].destination;
+    next.host = host;
+    next.may_prompt = false;
+    invitations.push_back({next});
   }
   return invitations;
 }
 
 void check_host_count(const fabric::FabricPlan& plan) {
   const size_t hosts = plan.hosts.size();
-  refuse_if(hosts < 2, fmt::format("fabric needs at least two hosts, and has {}", hosts));
-  refuse_if(hosts > fabric::kMaxHosts, fmt::format("there are more than {} hosts", fabric::kMaxHosts));
-  refuse_if(
+  misuse_if(hosts < 2, fmt::format("fabric needs at least two hosts, and has {}", hosts));
+  misuse_if(hosts > fabric::kMaxHosts, fmt::format("there are more than {} hosts", fabric::kMaxHosts));
+  misuse_if(
       plan.method.pattern == Pattern::kAll && hosts > fabric::kMaxHostsForAllPairs,
       fmt::format("all pairs are for up to {} hosts; use --pattern quick", fabric::kMaxHostsForAllPairs));
 }

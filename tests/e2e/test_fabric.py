@@ -70,6 +70,11 @@ class Fabric(TestCase):
             path.write_text("a\nb\n", encoding="utf-16")
             self.expect(uctool(command), 2, "not UTF-8")
 
+    def test_the_key_may_come_from_a_pipe(self):
+        with servers("", "") as (where, _):
+            piped = ["sh", "-c", 'echo "$UCTOOL_KEY" | UCTOOL_KEY= "$@"', "sh"]
+            self.passed(uctool(f"fabric {where} {SHORT} --csv --key-file /dev/stdin", piped), "tcp")
+
     def test_formats(self):
         with servers("", "", "") as (where, _):
             command = f"fabric {where} {SHORT} "
