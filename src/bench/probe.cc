@@ -25,8 +25,6 @@ Scope scope_of(const Path& path, size_t end) {
   return scope;
 }
 
-bool wants_rdma(const CrewPlan& plan) { return plan.route.needs_rdma_facts(); }
-
 /// The error as a finding. `check` is the stage that it stopped.
 Finding failure(const std::string& check, const Error& error) {
   return {check, Level::kFail, (error.end.empty() ? "" : "at " + error.end + ": ") + error.what(),
@@ -52,7 +50,7 @@ class Prober {
       const Attempt outcome = attempt(first, probing_ == Probing::kLoad ? Stage::kLoad : Stage::kFullPackets);
       if (!report_.hosts) {
         report_.unreachable = outcome.error;
-        if (wants_rdma(plan_)) report_.ends[0] = examine(Sysfs::live(), own_scope(plan_));
+        if (plan_.route.needs_rdma_facts()) report_.ends[0] = examine(Sysfs::live(), own_scope(plan_));
         report_.path = {failure("probe_control", outcome.error.value())};
       } else if (!route_) {
         report_.path.push_back(failure("path", outcome.error.value()));
@@ -79,7 +77,7 @@ class Prober {
     }
     if (route) report_.counters = path_counters(peer, route->path.ends);
     if (route && !route->transport->rdma()) scopes = {};
-    if (wants_rdma(plan_)) {
+    if (plan_.route.needs_rdma_facts()) {
       report_.ends[1] = examine_peer(peer, scopes[1]);
       report_.ends[0] = examine(Sysfs::live(), scopes[0]);
     }
@@ -148,7 +146,8 @@ class Prober {
 
   static std::string usual_blocks(const Route& route) {
     if (!route.transport->rdma())
-      return "tcp's data goes to a port that the kernel picks; see that no firewall drops it";
+      return "tcp's data goes to a port that the kernel picks from net.ipv4.ip_local_port_range; "
+             "see that no firewall drops it";
     if (route.path.ports[0].link_layer == LinkLayer::kInfiniBand)
       return "see that both ports are on one fabric (`ibtracert LID LID`), and in one partition";
     if (route.path.ports[0].link_layer == LinkLayer::kIwarp)

@@ -75,7 +75,8 @@ Key load_key(const std::string& file, bool create) {
   if (!stream || stream.read(text.data(), std::ssize(text)).bad()) {
     const int code = errno;
     Error error = call_failed("reading the key file " + path.string(), code,
-                              "copy the server's key file here, set UCTOOL_KEY, or use --open on both ends");
+                              "use --ssh, which needs no key; or copy the server's key file here, "
+                              "set UCTOOL_KEY, or use --open on both ends");
     if (!file.empty()) error.fault = Fault::kMisuse;
     throw Error(error);
   }

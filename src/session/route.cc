@@ -26,6 +26,19 @@ const char* path_option(const PathWish& wish, bool takes_device) {
   return nullptr;
 }
 
+bool names_no_netdev(const PathWish& wish) {
+  return !wish.ends[0].device.empty() && if_nametoindex(wish.ends[0].device.c_str()) == 0;
+}
+
+/// For a host with no RDMA device: which option asked for one, if any did, and what there is in its place.
+std::string without_rdma(const PathWish& wish) {
+  const std::string others = "without RDMA, this host has --tl self, shm and tcp";
+  if (const char* option = path_option(wish, /*takes_device=*/true))
+    return fmt::format("{} is for RDMA; {}", option, others);
+  if (!names_no_netdev(wish)) return others;
+  return fmt::format("there is no network interface {} either; {}", wish.ends[0].device, others);
+}
+
 void choose_rdma(const RouteWish& wish, const std::string& peer_name, Route& route) {
   if (wish.path.rdma_cm && route.transport == nullptr) route.transport = &find_transport("rc_verbs");
   if (wish.path.rdma_cm && route.transport->name != "rc_verbs") {
@@ -39,7 +52,7 @@ void choose_rdma(const RouteWish& wish, const std::string& peer_name, Route& rou
   } catch (Error& error) {
     if (error.remedy.empty()) {
       error.remedy = route.hosts[0].rdma.any_device() ? "`uctool info` shows what each transport can use"
-                                                      : "without RDMA, this host has --tl self, shm and tcp";
+                                                      : without_rdma(wish.path);
     }
     throw;
   }
@@ -75,9 +88,8 @@ std::optional<double> Route::link_bits_per_s() const {
 Route choose_route(const RouteWish& wish, const std::array<HostFacts, 2>& hosts,
                    const std::string& peer_name) {
   Route route{wish.transport.empty() ? nullptr : &find_transport(wish.transport), hosts, {}};
-  const std::string& device = wish.path.ends[0].device;
-  const bool asks_for_rdma = path_option(wish.path, /*takes_device=*/true) != nullptr ||
-                             (!device.empty() && if_nametoindex(device.c_str()) == 0);
+  const bool asks_for_rdma =
+      path_option(wish.path, /*takes_device=*/true) != nullptr || names_no_netdev(wish.path);
   const bool any_rdma = hosts[0].rdma.any_device() || hosts[1].rdma.any_device();
   if (route.transport != nullptr ? route.transport->rdma() : any_rdma || asks_for_rdma) {
     choose_rdma(wish, peer_name, route);

@@ -101,9 +101,12 @@ Fd connect_to(const std::string& host, uint16_t port, Duration timeout) {
     if (refused) code = ECONNREFUSED;
     if (refused) wait_for_fd(-1, 0, Clock::now() + 50ms);
   } while (code == ECONNREFUSED && Clock::now() < give_up);
-  throw call_failed(fmt::format("connecting to {} port {}", host, port), code,
-                    fmt::format("run `uctool serve{}` on {}",
-                                port == kDefaultPort ? "" : fmt::format(" -p {}", port), host));
+  const std::string remedy =
+      code == ECONNREFUSED
+          ? fmt::format("run `uctool serve{}` on {}, or use --ssh",
+                        port == kDefaultPort ? "" : fmt::format(" -p {}", port), host)
+          : fmt::format("see that {} is up, and that no firewall drops TCP port {}", host, port);
+  throw call_failed(fmt::format("connecting to {} port {}", host, port), code, remedy);
 }
 
 Fd listen_on(const std::string& address, uint16_t port) {

@@ -17,6 +17,7 @@ namespace {
 
 constexpr std::string_view kKeyedIdentity = "uctool-key";
 constexpr std::string_view kOpenIdentity = "uctool-open";
+constexpr std::string_view kStranger = "it does not speak uctool's protocol";
 
 SSL_CTX* shared_context() {
   static const std::unique_ptr<SSL_CTX, void (*)(SSL_CTX*)> context(SSL_CTX_new(TLS_method()), SSL_CTX_free);
@@ -103,7 +104,7 @@ class OpenSslStream final : public TlsStream {
         reason == SSL_R_TLSV1_ALERT_DECRYPT_ERROR) {
       return "the ends have different keys";
     }
-    return reason == 0 ? "it closed the connection" : "it does not speak uctool's protocol";
+    return reason == 0 ? "it closed the connection" : std::string(kStranger);
   }
 
   std::optional<size_t> outcome(int result, size_t moved) const {
@@ -138,7 +139,10 @@ std::unique_ptr<ByteStream> connect_tls(Fd socket, const Key& key, Duration time
   } catch (const Error& error) {
     if (error.fault == Fault::kInterrupted) throw;
     throw Error(error.fault, "no session with " + server + ": " + error.what(),
-                key.open() ? "this end uses --open" : "this end's key is from " + key.origin);
+                error.what() == kStranger ? "give -p the port of `uctool serve`"
+                : key.open()
+                    ? "this end uses --open"
+                    : "this end's key is from " + key.origin + "; a server names its own as it starts");
   }
   return stream;
 }

@@ -107,5 +107,20 @@ TEST(Route, ADeadFabricDoesNotPassOverTcp) {
   EXPECT_THAT([&] { chosen(broken, broken); }, ThrowsMessage<Error>(HasSubstr("no provider")));
 }
 
+TEST(Route, WithNoRdmaTheOptionThatAskedForItIsNamed) {
+  const auto remedy = [](const PathWish& path) -> std::string {
+    try {
+      return choose_route({"", path, {}}, {host("a", {}), host("b", {})}, "node7").device(0);
+    } catch (const Error& error) {
+      return error.remedy;
+    }
+  };
+  PathWish path;
+  path.ends[0].device = "nosuch9";
+  EXPECT_THAT(remedy(path), HasSubstr("no network interface nosuch9"));
+  path.mtu = 1024;
+  EXPECT_THAT(remedy(path), HasSubstr("--mtu is for RDMA"));
+}
+
 }  // namespace
 }  // namespace uctool
