@@ -135,6 +135,13 @@ class Page(PageCase):
                               **{f"node10 → {host(i)}: 8.00 Gb/s": VERY_POOR for i in range(1, 13) if i != 10}})
         self.assertEqual(tab.each(".suspects td div"), ["pcie_link: x8", "symbol_error +7"])
 
+    def test_a_slow_flow_counts_once_and_colours_the_figure_that_was_slow(self):
+        rows = all_pairs(4) + [flow(1, 2, bytes_per_s=1e9, status="slow", retest=True)] * 3
+        page = self.page(self.write("fabric.csv", as_csv(rows)))
+        self.assertIn("<strong>1 flow marked slow", page)
+        self.assertIn("node1 → node2: 1.23 us", page)
+        self.assertNotIn("<rect class=s3", page)
+
     def test_a_healthy_fabric_and_a_dead_host(self):
         cleared = [flow(1, 2, retest=True), flow(1, 2, retest=True, status="slow", bytes_per_s=1)]
         tab = self.show(self.write("a.csv", as_csv(all_pairs(5) + cleared)))

@@ -152,7 +152,7 @@ class RailView {
     }
     if (rows.empty()) return rows;
     return Html().add(
-        "<h3>The worst flows</h3>{}",
+        "<h3>The worst flows, with one for each suspect host</h3>{}",
         table({"Status", "Flow", ">Bandwidth", ">Latency", "Reason"}, rows, off_ - worst_.items().size()));
   }
 

@@ -189,7 +189,9 @@ Shade shade(const Rail& rail, const Flow& flow, Field field) {
   const double times = shortfall(rail, flow, field);
   const auto& limits = scale_of(field).limits;
   if (times > limits[1]) return times > limits[2] ? Shade::kVeryPoor : Shade::kPoor;
-  if (flow.state == FlowState::kSlow) return Shade::kMarkedSlow;
+  const Field other = field == kBytesPerS ? kLatP50 : kBytesPerS;
+  const bool other_is_why = shortfall(rail, flow, other) > scale_of(other).limits[1];
+  if (flow.state == FlowState::kSlow && !other_is_why) return Shade::kMarkedSlow;
   return times > limits[0] ? Shade::kMild : Shade::kUsual;
 }
 

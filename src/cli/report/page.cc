@@ -30,8 +30,8 @@ Html status_counts(const std::map<const Status*, size_t>& statuses) {
 }
 
 /// A slow flow that a retest cleared does not count.
-size_t count_short(const Run& run) {
-  size_t count = run.kind == Kind::kFabric ? 0 : run.count(Grade::kWarning);
+size_t count_slow_flows(const Run& run) {
+  size_t count = 0;
   for (const auto& [name, rail] : run.fabric.rails)
     count += static_cast<size_t>(std::ranges::count(rail.flows, FlowState::kSlow, &Flow::state));
   return count;
@@ -44,6 +44,7 @@ Html banner(const Report& report, size_t standing_out) {
   size_t rows = 0;
   size_t failed = 0;
   size_t warned = 0;
+  size_t slow_flows = 0;
   for (const Run& run : report.runs) {
     for (const auto& [status, count] : run.statuses) {
       statuses[status] += count;
@@ -52,7 +53,8 @@ Html banner(const Report& report, size_t standing_out) {
     rows += run.kind == Kind::kRegistration ? run.rows.size() : 0;
     stopped += !run.context.error.empty() || run.kind == Kind::kEmpty ? 1U : 0U;
     failed += run.count(Grade::kFailed);
-    warned += count_short(run);
+    warned += run.kind == Kind::kFabric ? 0 : run.count(Grade::kWarning);
+    slow_flows += count_slow_flows(run);
     suspects += run.context.suspects.size();
   }
   Verdict verdict;
@@ -62,6 +64,7 @@ Html banner(const Report& report, size_t standing_out) {
   if (stopped != 0) verdict.add(Grade::kFailed, counted(stopped, "run") + " did not finish");
   if (failed != 0) verdict.add(Grade::kFailed, counted(failed, "row") + " failed");
   if (warned != 0) verdict.add(Grade::kWarning, counted(warned, "row") + " fell short");
+  if (slow_flows != 0) verdict.add(Grade::kWarning, counted(slow_flows, "flow") + " marked slow");
   if (standing_out != 0) verdict.add(Grade::kWarning, "Parts of the fabric stand out");
   if (verdict.faults.empty())
     verdict.add(Grade::kGood, report.comparison ? "No regression" : "Nothing failed");
