@@ -17,7 +17,7 @@ target_compile_options(fuzz_tcp_frames PRIVATE -O1)
 target_compile_options(fuzz_ud_packets PRIVATE -O1)
 
 uctool_fuzzer(control confinement.cc)
-target_link_options(fuzz_control PRIVATE -Wl,--wrap=mmap)
+target_link_options(fuzz_control PRIVATE -Wl,--wrap=mmap,--wrap=fork)
 target_link_libraries(fuzz_control PRIVATE uctool_bench)
 
 # That takes most of the product, and parsing these headers is most of the cost of compiling it.

@@ -1,5 +1,5 @@
 // Stands in for transport/registry.cc and session/cpu.cc, so that a fuzzed station reaches nothing outside
-// its process, maps little memory, and is never pinned.
+// its process, starts no other, maps little memory, and is never pinned.
 #include <sys/mman.h>
 
 #include "session/cpu.h"
@@ -39,6 +39,12 @@ extern "C" void* __wrap_mmap(void* at, size_t length, int protection, int flags,
   if (length <= kMost) return mmap64(at, length, protection, flags, fd, offset);
   errno = ENOMEM;
   return MAP_FAILED;
+}
+
+/// So a flow of `fabric` goes only as far as its plan, and connects to nothing.
+extern "C" pid_t __wrap_fork() {  // NOLINT
+  errno = EAGAIN;
+  return -1;
 }
 
 }  // namespace uctool

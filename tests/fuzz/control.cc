@@ -8,6 +8,8 @@
 #include <set>
 #include <sstream>
 
+#include "bench/conformance/requests.h"
+#include "bench/fabric/agent.h"
 #include "bench/station.h"
 #include "control_seeds.h"
 #include "fuzz.h"
@@ -82,8 +84,14 @@ class Client final : public ByteStream {
 
 /// Returns the error that ended the conversation, or "" for a goodbye.
 std::string converse(const std::string& input, Duration patience) {
+  Ledger ledger({});
+  const Tenancy tenancy{ledger, 0, "127.0.0.1", /*trusted=*/true};
   Station station(std::chrono::seconds(20));
   Session& session = station.session;
+  session.tenancy = &tenancy;  // As on a server, which listens on no further port.
+  fabric::serve_agent(session);
+  conformance::serve_requests(station);
+  session.serve("die", [](Peer&, const Json&) { return Json(); });
   Peer& peer = session.add_peer("the fuzzer", std::make_unique<Client>(input, patience));
   // No fuzzer could guess the address, which is random.
   session.serve("link_to_self", [&session](Peer& caller, const Json&) {

@@ -3,6 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "bench/fabric/flow_fields.h"
+
 namespace uctool::fuzz {
 
 inline std::string request(const std::string& name, const std::string& fields = "") {
@@ -17,8 +19,15 @@ inline std::string job(const std::string& workload, const std::string& ops) {
                                 R"("flush_worker":false,"blocking":false})");
 }
 
+inline std::string flow() {
+  Plan plan;
+  plan.crew.destination = {"127.0.0.1", 0, {}};
+  plan.sizes = {8};
+  return request("prepare_flow", R"("plan":)" + Json(plan).dump()) + request("run_flow");
+}
+
 /// Conversations that a station takes to their end. They reach each handler but those that need
-/// a remote key (`contend`) or an RDMA address (`prove`).
+/// a remote key (`contend`) or an RDMA address (`prove`), or that a server refuses (`open_door`).
 inline std::vector<std::string> control_seeds() {
   const std::string open =
       request("open", R"("cpu":0,"run":1,"config":{"transport":"self","max_endpoints":2,"tx_depth":8,)"
@@ -39,6 +48,11 @@ inline std::vector<std::string> control_seeds() {
           request("inspect", R"("handle":0,"offset":8,"length":8,"read":true)") +
           request("unmap", R"("handle":0)"),
       map + request("visit", round + R"(,"fill":true)") + request("visit", round + R"(,"fill":false)"),
+      request("examine", R"("scope":{"device":"mlx5_0","port":1,"peer_address":"","gid_index":0})") +
+          request("port_counters", R"("device":"mlx5_0","port":1)") +
+          request("placement", R"("device":"mlx5_0")"),
+      request("list_interfaces") + flow(),
+      open + request("loosen_link"),
       open + job("0", R"("put")"),
       open + job("0", R"("am")"),
       open + job("0", R"("cswap")"),
