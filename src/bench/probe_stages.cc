@@ -4,8 +4,6 @@
 
 #include <algorithm>
 
-#include "session/key.h"
-
 namespace uctool {
 namespace {
 

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "cli/output/show.h"
+#include "cli/output/text.h"
 
 namespace uctool {
 namespace {
@@ -18,10 +19,6 @@ std::string figures(const fabric::Reading& reading) {
   if (reading.bytes_per_s > 0) parts.push_back(show_bits(double{reading.bytes_per_s}));
   if (reading.latency_ns > 0) parts.push_back(show_time(double{reading.latency_ns}));
   return fmt::format("{}", fmt::join(parts, " and "));
-}
-
-std::string counted(size_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
 /// Puts one suspect of a rail into words.
@@ -133,7 +130,7 @@ void FabricVerdict::add(const fabric::RailReport& report) {
     charges.push_back(Wording(report, suspect, hosts).charge());
   if (const size_t flows = report.conclusion.short_under_load; flows != 0) {
     charges.push_back({kWholeFabric,
-                       counted(flows, "flow") + " fell short of a threshold under load, but not alone",
+                       count_of(flows, "flow") + " fell short of a threshold under load, but not alone",
                        "slow", Extent::kFabric, "", report.rail});
   }
 }
@@ -141,7 +138,7 @@ void FabricVerdict::add(const fabric::RailReport& report) {
 std::vector<std::string> FabricVerdict::lines() const {
   std::vector<std::string> lines = {
       fmt::format("Verdict: {} among {} hosts",
-                  charges.empty() ? "no suspects" : counted(charges.size(), "suspect"), hosts.size())};
+                  charges.empty() ? "no suspects" : count_of(charges.size(), "suspect"), hosts.size())};
   for (const Charge& charge : std::span(charges).first(std::min(charges.size(), kMostChargesShown))) {
     lines.push_back(fmt::format("  {}{}: {}", charge.host, charge.rail.empty() ? "" : " on " + charge.rail,
                                 charge.reason));

@@ -3,30 +3,19 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/fabric_verdict.h"
+#include "cli/output/context.h"
 #include "cli/output/prometheus.h"
+#include "cli/output/sink.h"
 
 namespace uctool {
 namespace {
 
 using Ordered = nlohmann::ordered_json;
 
-Ordered or_null(const std::string& text) { return text.empty() ? Ordered() : Ordered(text); }
 Ordered or_null(double number) { return number > 0 ? Ordered(number) : Ordered(); }
 
 std::string scope_of(const Charge& charge) {
   return std::string(fabric::kExtentNames.at(static_cast<size_t>(charge.extent)));
-}
-
-void add_findings(Ordered& list, const std::string& host, const Findings& findings) {
-  for (const Finding& finding : findings) {
-    list.push_back({{"host", host},
-                    {"device", or_null(finding.device)},
-                    {"port", finding.port != 0 ? Ordered(finding.port) : Ordered()},
-                    {"check", finding.check},
-                    {"status", finding.status()},
-                    {"found", finding.found},
-                    {"advice", or_null(finding.advice)}});
-  }
 }
 
 Ordered rises(const std::vector<CounterChange>& changes) {
@@ -38,22 +27,24 @@ Ordered rises(const std::vector<CounterChange>& changes) {
 
 Ordered describe_charge(const Charge& charge) {
   Ordered findings = Ordered::array();
-  add_findings(findings, charge.host, charge.statement.findings);
-  add_findings(findings, charge.peer, charge.peer_statement.findings);
+  for (const Finding& finding : charge.statement.findings)
+    findings.push_back(describe_finding(charge.host, finding));
+  for (const Finding& finding : charge.peer_statement.findings)
+    findings.push_back(describe_finding(charge.peer, finding));
   return {{"host", charge.host},
           {"reason", charge.reason},
           {"kind", charge.kind},
           {"scope", scope_of(charge)},
-          {"peer", or_null(charge.peer)},
-          {"rail", or_null(charge.rail)},
+          {"peer", text_or_null(charge.peer)},
+          {"rail", text_or_null(charge.rail)},
           {"findings", findings},
           {"counters", rises(charge.statement.changes)},
           {"peer_counters", rises(charge.peer_statement.changes)}};
 }
 
 Ordered describe_rail(const RailSummary& rail) {
-  return {{"rail", or_null(rail.rail)},
-          {"tl", or_null(rail.transport)},
+  return {{"rail", text_or_null(rail.rail)},
+          {"tl", text_or_null(rail.transport)},
           {"flows", rail.flows},
           {"measured", rail.measured},
           {"retested", rail.retested},

@@ -16,7 +16,6 @@ namespace uctool {
 namespace {
 
 namespace fs = std::filesystem;
-using Text = const std::string&;
 
 constexpr double kUsualTolerance = 0.05;
 constexpr size_t kFindingsSaid = 10;

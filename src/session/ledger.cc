@@ -1,7 +1,6 @@
 #include "session/ledger.h"
 
 #include <fmt/core.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include "transport/core/error.h"
@@ -12,12 +11,7 @@ uint64_t ServerLimits::half_of_memory() {
   return static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / 2);
 }
 
-Ledger::Ledger(const ServerLimits& limits)
-    : limits_(limits), seats_(nullptr, [](Seats* seats) { munmap(seats, sizeof *seats); }) {
-  void* memory = mmap(nullptr, sizeof(Seats), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-  if (memory == MAP_FAILED) throw call_failed("mmap");
-  seats_.reset(new (memory) Seats());
-}
+Ledger::Ledger(const ServerLimits& limits) : limits_(limits), seats_(share_with_children<Seats>()) {}
 
 std::optional<size_t> Ledger::take_seat() {
   for (size_t seat = 0; seat < limits_.clients; ++seat) {

@@ -3,10 +3,10 @@
 #include <array>
 #include <atomic>
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <string>
 
+#include "session/shared.h"
 #include "transport/core/config.h"
 
 namespace uctool {
@@ -59,7 +59,7 @@ class Ledger {
   void note_neighbours(size_t seat);
 
   ServerLimits limits_;
-  std::unique_ptr<Seats, void (*)(Seats*)> seats_;
+  Shared<Seats> seats_;
 };
 
 /// A client's place on a server.

@@ -90,8 +90,7 @@ Region Session::allocate(size_t size, Access access) {
 std::jthread Session::pacemaker_for(size_t bytes) {
   // The slowest hosts fault in and pin about this much a second. Past that the call counts as frozen.
   constexpr size_t kBytesPerSecond = 50 << 20;
-  constexpr size_t kQuick = 17 << 20;  // More than a bank of a timed pass, by default.
-  if (bytes <= kQuick) return {};
+  if (bytes <= kQuickBytes) return {};
   return pacemaker(std::chrono::seconds(std::min<size_t>(bytes / kBytesPerSecond + 1, 1 << 20)));
 }
 

@@ -30,6 +30,8 @@ class Task {
 class Session {
  public:
   using Handler = std::function<Json(Peer&, const Json&)>;
+  /// Up to this many bytes, pacemaker_for() starts no thread, and so does not disturb a timed pass.
+  static constexpr size_t kQuickBytes = 17 << 20;
 
   explicit Session(Duration timeout) : timeout_(timeout) {}
   Session(const Session&) = delete;

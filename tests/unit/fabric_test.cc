@@ -176,7 +176,8 @@ TEST(FabricSweep, ARackThatIsCutOffCostsAFewAndBlamesNoNeighbour) {
       [&](Flow flow, size_t) { return cut(flow.source) || cut(flow.target) ? kBroken : kHealthy; });
   const Conclusion conclusion = inquire(fabric, 128, kAllPairs);
   EXPECT_EQ(conclusion.suspects.size(), 16);
-  for (const Suspect& suspect : conclusion.suspects) EXPECT_TRUE(suspect.names_host() && cut(suspect.host));
+  for (const Suspect& suspect : conclusion.suspects)
+    EXPECT_TRUE(suspect.extent <= Extent::kReceive && cut(suspect.host));
   EXPECT_LE(fabric.time_outs, 4);
   EXPECT_EQ(unmeasured(conclusion), 0);
 }

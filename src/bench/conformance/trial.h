@@ -50,7 +50,7 @@ class Trial {
   /// Waits until the completion's work has ended, and throws if it failed.
   void await(const Completion& completion);
   /// Returns when the peer has handled every request so far.
-  void catch_up(size_t peer_index = 0) const { (void)far_ends_.at(peer_index).counters(); }
+  void catch_up() const { (void)far_ends_.front().counters(); }
 
  private:
   void join(const Cast& cast, const Settings& settings);

@@ -24,7 +24,6 @@ struct Suspect {
   std::vector<size_t> cells;  ///< The bad ones that it explains, the gravest first.
   size_t out_of = 0;          ///< The measured flows in its extent.
 
-  bool names_host() const { return extent <= Extent::kReceive; }
   bool names_peer() const { return extent == Extent::kPair || extent == Extent::kFlow; }
 };
 

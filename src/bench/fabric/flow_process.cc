@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 #include <poll.h>
-#include <sys/mman.h>
 
 #include <algorithm>
 
@@ -59,10 +58,7 @@ Outcome measure(const Plan& plan, Channel& channel) {
 }  // namespace
 
 FlowProcess::FlowProcess(Session& agent, const Plan& plan)
-    : agent_(agent), pulse_(nullptr, [](Pulse* pulse) { munmap(pulse, sizeof *pulse); }) {
-  void* memory = mmap(nullptr, sizeof(Pulse), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-  if (memory == MAP_FAILED) throw call_failed("mmap");
-  pulse_.reset(new (memory) Pulse());
+    : agent_(agent), pulse_(share_with_children<Pulse>()) {
   if (const Tenancy* tenancy = agent.tenancy)
     tenancy->ledger.charge_qps(tenancy->seat, uint64_t{plan.crew.qps} * plan.crew.threads);
   child_.emplace([&](Fd socket) {

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <atomic>
-#include <memory>
 
 #include "bench/fabric/agent.h"
 #include "session/channel.h"
+#include "session/shared.h"
 
 namespace uctool::fabric {
 
@@ -29,7 +29,7 @@ class FlowProcess {
   void listen();
 
   Session& agent_;
-  std::unique_ptr<Pulse, void (*)(Pulse*)> pulse_;  ///< Shared with it.
+  Shared<Pulse> pulse_;
   std::optional<Child> child_;
   std::optional<Channel> channel_;
   std::optional<Outcome> outcome_;
