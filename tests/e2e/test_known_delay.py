@@ -3,6 +3,7 @@
 Load can only lengthen a sample, so upper bounds are put on those figures alone that it leaves untouched.
 """
 
+import json
 import time
 
 from harness import ENV, FAULTY, TestCase, main, uctool
@@ -29,6 +30,10 @@ class KnownDelay(TestCase):
         self.assertEqual(row["lat_kind"], "half_rtt")
         self.assertTrue(99.8e3 <= row["lat_p50_ns"] <= 110e3, row)
         self.assertGreaterEqual(row["lat_p99_ns"], 1.04e6)
+
+    def test_the_cost_of_a_sample_is_reported(self):
+        cost = json.loads(uctool("get --tl self -s 8 -n 10 --json").out)["latency_sample_ns"]
+        self.assertTrue(0 < cost < 100e3, cost)
 
     def test_the_bandwidth_clock(self):
         start = time.monotonic()

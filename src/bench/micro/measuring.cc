@@ -39,15 +39,9 @@ void histogram_record(benchmark::State& state) {
 }
 BENCHMARK(histogram_record);
 
-/// A clock reading and its entry in the histogram.
+/// All that is done between two timed operations.
 void latency_sample(benchmark::State& state) {
-  Histogram histogram;
-  uint64_t previous = ticks();
-  while (state.KeepRunning()) {
-    const uint64_t now = ticks();
-    histogram.record(now - std::exchange(previous, now));
-  }
-  benchmark::DoNotOptimize(histogram.percentile(0.5));
+  while (state.KeepRunning()) benchmark::DoNotOptimize(ticks());
 }
 BENCHMARK(latency_sample);
 

@@ -4,8 +4,10 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "bench/ticks.h"
 #include "cli/output/sink.h"
 
 namespace uctool {
@@ -106,6 +108,7 @@ Ordered run_context(const Plan& plan, const Crew& crew, const std::string& comma
                   {"local", describe_end(crew, 0)},
                   {"remote", describe_end(crew, 1)},
                   {"settings", plan.crew.route.settings.in_force(route.transport->name)},
+                  {"latency_sample_ns", std::round(nanoseconds_per_reading() * 10) / 10},
                   {"notes", crew.notes()}});
   return context;
 }
