@@ -34,7 +34,6 @@ uint64_t RegionTable::add(std::byte* data, uint64_t length, uint64_t write_lengt
                           bool on_gpu) {
   if (unused_.empty()) {
     if (entries_.size() > kIndexMask) throw Error(Fault::kCannotStart, "too many registered buffers");
-    gpu_data_.resize(entries_.size() + 1);
     entries_.emplace_back();
     unused_.reserve(entries_.capacity());  // So that remove() never allocates.
     unused_.push_back(entries_.size() - 1);
@@ -42,27 +41,15 @@ uint64_t RegionTable::add(std::byte* data, uint64_t length, uint64_t write_lengt
   const size_t index = unused_.back();
   const uint64_t token = (random_word() & ~kIndexMask) | index;
   if (chunks != nullptr) chunks_.emplace_back(token, chunks);
-  entries_[index] = {token, on_gpu ? nullptr : data, length, write_length};
-  gpu_data_[index] = on_gpu ? data : nullptr;
+  entries_[index] = {token, data, length, write_length, on_gpu};
   unused_.pop_back();
   return token;
 }
 
 void RegionTable::remove(uint64_t token) noexcept {
   entries_[token & kIndexMask] = {};
-  gpu_data_[token & kIndexMask] = nullptr;
   unused_.push_back(token & kIndexMask);
   std::erase_if(chunks_, [&](const auto& entry) { return entry.first == token; });
-}
-
-std::byte* RegionTable::resolve_on_gpu(uint64_t token, uint64_t offset, uint64_t length,
-                                       bool write) const noexcept {
-  const size_t index = token & kIndexMask;
-  if (index >= entries_.size() || entries_[index].token != token || gpu_data_[index] == nullptr)
-    return nullptr;
-  const Entry& entry = entries_[index];
-  return within(offset, length, write ? entry.write_length : entry.length) ? gpu_data_[index] + offset
-                                                                           : nullptr;
 }
 
 Iov RegionTable::within_chunk(Iov entry) const noexcept {

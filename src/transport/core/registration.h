@@ -73,16 +73,22 @@ class RegionTable {
                bool on_gpu = false);
   void remove(uint64_t token) noexcept;
 
-  /// The address of a range in host memory, or null if the token, the rights or the bounds are wrong.
-  std::byte* resolve(uint64_t token, uint64_t offset, uint64_t length, bool write) const noexcept {
-    if ((token & kIndexMask) >= entries_.size()) return nullptr;
+  struct Found {
+    std::byte* data = nullptr;  ///< Null if the token, the rights or the bounds are wrong.
+    bool on_gpu = false;
+  };
+  Found find(uint64_t token, uint64_t offset, uint64_t length, bool write) const noexcept {
+    if ((token & kIndexMask) >= entries_.size()) return {};
     const Entry& entry = entries_[token & kIndexMask];
     const bool allowed =
         entry.token == token && within(offset, length, write ? entry.write_length : entry.length);
-    return allowed && entry.data != nullptr ? entry.data + offset : nullptr;
+    return allowed && entry.data != nullptr ? Found{entry.data + offset, entry.on_gpu} : Found{};
   }
-  /// The same for a range in GPU memory.
-  std::byte* resolve_on_gpu(uint64_t token, uint64_t offset, uint64_t length, bool write) const noexcept;
+  /// The same, but null too if the CPU cannot touch the range.
+  std::byte* resolve(uint64_t token, uint64_t offset, uint64_t length, bool write) const noexcept {
+    const Found found = find(token, offset, length, write);
+    return found.on_gpu ? nullptr : found.data;
+  }
 
   /// Whether any live registration or unpacked key is in chunks.
   bool chunked() const noexcept { return chunk_mark_.use_count() > 1; }
@@ -97,12 +103,12 @@ class RegionTable {
 
   struct Entry {
     uint64_t token = 0;
-    std::byte* data = nullptr;  ///< Null if the CPU must not touch it.
+    std::byte* data = nullptr;
     uint64_t length = 0;
     uint64_t write_length = 0;
+    bool on_gpu = false;
   };
   std::vector<Entry> entries_;
-  std::vector<std::byte*> gpu_data_;  ///< Beside each entry.
   std::vector<size_t> unused_;
   std::vector<std::pair<uint64_t, const LocalChunks*>> chunks_;  ///< With their tokens.
   std::shared_ptr<const void> chunk_mark_ = std::make_shared<char>();

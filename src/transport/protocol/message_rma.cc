@@ -109,14 +109,21 @@ void RmaClient::abort() noexcept {
 void RmaServer::on_request(Message message) noexcept {
   const auto request = wire::open<Request>(endpoint_, message);
   if (!request || refused_) return;
-  if (!perform(*request, message) && !perform_on_gpu(*request, message)) refused_ = refusing_ = true;
+  if (!perform(*request, message)) refused_ = refusing_ = true;
+}
+
+RegionTable::Found RmaServer::find(uint64_t token, uint64_t offset, uint64_t length,
+                                   bool write) const noexcept {
+  const RegionTable::Found found = regions_.find(token, offset, length, write);
+  return found.on_gpu && stage_ == nullptr ? RegionTable::Found{} : found;
 }
 
 bool RmaServer::perform(const Request& request, const Message& payload) noexcept {
   if (request.kind == Request::kPut) {
-    std::byte* to = regions_.resolve(request.token, request.offset, payload.length, /*write=*/true);
-    if (to != nullptr) copy_bytes(to, payload.data, payload.length);
-    return to != nullptr;
+    const auto [to, on_gpu] = find(request.token, request.offset, payload.length, /*write=*/true);
+    if (to == nullptr) return false;
+    on_gpu ? stage_->write(to, payload.data, payload.length) : copy_bytes(to, payload.data, payload.length);
+    return true;
   }
   if (request.kind != Request::kAtomic && owed_.full()) return false;
   if (request.kind == Request::kSync) {
@@ -124,47 +131,23 @@ bool RmaServer::perform(const Request& request, const Message& payload) noexcept
     return true;
   }
   if (request.kind == Request::kGet) {
-    if (regions_.resolve(request.token, request.offset, request.operand, /*write=*/false) == nullptr)
-      return false;
+    const auto [from, on_gpu] = find(request.token, request.offset, request.operand, /*write=*/false);
+    if (from == nullptr) return false;
+    if (on_gpu) stage_->forget();
     owed_.push({0, request.token, request.offset, request.operand});
     return true;
   }
-  std::byte* word = regions_.resolve(request.token, request.offset, request.bytes, /*write=*/true);
+  const auto [word, on_gpu] = find(request.token, request.offset, request.bytes, /*write=*/true);
   const std::optional<Atomic> atomic = atomic_of(request, word);
   if (!atomic) return false;
-  const uint64_t old = atomic->perform(word);
-  if (request.kind == Request::kFetch) owed_.push({old});
-  return true;
-}
-
-std::byte* RmaServer::on_gpu(uint64_t token, uint64_t offset, uint64_t length, bool write) const noexcept {
-  return stage_ != nullptr ? regions_.resolve_on_gpu(token, offset, length, write) : nullptr;
-}
-
-bool RmaServer::perform_on_gpu(const Request& request, const Message& payload) noexcept {
-  if (request.kind == Request::kPut) {
-    std::byte* to = on_gpu(request.token, request.offset, payload.length, /*write=*/true);
-    if (to != nullptr) stage_->write(to, payload.data, payload.length);
-    return to != nullptr;
-  }
-  if (request.kind != Request::kAtomic && owed_.full()) return false;
-  if (request.kind == Request::kGet) {
-    if (on_gpu(request.token, request.offset, request.operand, /*write=*/false) == nullptr) return false;
-    stage_->forget();
-    owed_.push({0, request.token, request.offset, request.operand});
-    return true;
-  }
-  std::byte* word = on_gpu(request.token, request.offset, request.bytes, /*write=*/true);
-  const std::optional<Atomic> atomic = atomic_of(request, word);
-  if (!atomic) return false;
-  const std::optional<uint64_t> old = stage_->perform(*atomic, word);
+  const std::optional<uint64_t> old = on_gpu ? stage_->perform(*atomic, word) : atomic->perform(word);
   if (old && request.kind == Request::kFetch) owed_.push({*old});
   return old.has_value();
 }
 
-std::byte* RmaServer::read_from_gpu(const Owed& owed, size_t length) noexcept {
-  std::byte* from = on_gpu(owed.token, owed.offset, owed.left, /*write=*/false);
-  if (from == nullptr) return nullptr;
+std::byte* RmaServer::read(const Owed& owed, size_t length) noexcept {
+  const auto [from, on_gpu] = find(owed.token, owed.offset, owed.left, /*write=*/false);
+  if (!on_gpu) return from;
   std::byte* staged = stage_->read({from, owed.left}, length);
   if (staged == nullptr) (void)endpoint_.fail(Status::kIoError, stage_->failure());
   return staged;
@@ -175,8 +158,7 @@ bool RmaServer::send_front() noexcept {
   const size_t room = endpoint_.caps().limit(Transfer::kAm, Layout::kBcopy) - sizeof(wire::Reply);
   Iov payload{nullptr, std::min<size_t>(owed.left, room)};
   if (owed.left != 0) {
-    payload.data = regions_.resolve(owed.token, owed.offset, payload.length, /*write=*/false);
-    if (payload.data == nullptr) payload.data = read_from_gpu(owed, payload.length);
+    payload.data = read(owed, payload.length);
     if (payload.data == nullptr) {
       while (!owed_.empty()) owed_.pop();
       refused_ = refusing_ = true;

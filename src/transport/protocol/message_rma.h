@@ -64,10 +64,10 @@ class RmaServer {
   };
 
   bool perform(const wire::Request& request, const Message& payload) noexcept;
-  /// Null unless the range is in GPU memory, and there is a stage to reach it through.
-  std::byte* on_gpu(uint64_t token, uint64_t offset, uint64_t length, bool write) const noexcept;
-  bool perform_on_gpu(const wire::Request& request, const Message& payload) noexcept;
-  std::byte* read_from_gpu(const Owed& owed, size_t length) noexcept;
+  /// Finds GPU memory only if there is a stage to reach it through.
+  RegionTable::Found find(uint64_t token, uint64_t offset, uint64_t length, bool write) const noexcept;
+  /// The next bytes of a get, where the CPU can read them, or null.
+  std::byte* read(const Owed& owed, size_t length) noexcept;
   bool send_front() noexcept;
 
   Endpoint& endpoint_;

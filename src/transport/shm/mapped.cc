@@ -40,8 +40,7 @@ Buffer MappedIface::make_copyable(size_t size, bool shareable, MemoryType type) 
 }
 
 bool MappedIface::resolve_own(RemoteKey& key) const {
-  const std::byte* data = regions().resolve(key.token, 0, key.length, /*write=*/false);
-  if (data == nullptr) data = regions().resolve_on_gpu(key.token, 0, key.length, /*write=*/false);
+  const std::byte* data = regions().find(key.token, 0, key.length, /*write=*/false).data;
   if (data == nullptr || key.write_length > key.length) return false;
   key.base = reinterpret_cast<uintptr_t>(data);
   return true;
