@@ -1,10 +1,11 @@
 """uctool beside itself: what checking costs, the steps between layouts, and how set-up grows."""
 
+import functools
 import json
 import statistics
 import subprocess
 import time
-from typing import Sequence
+from typing import Callable, Sequence
 
 from comparison import programs
 from comparison.grid import KIB, LAYOUTS, MIB
@@ -24,11 +25,19 @@ def checking(cpus: Sequence[str], seconds: float, rounds: int) -> None:
         works = [programs.Work("tcp", size, False, 4 * seconds, cpus) for size in sizes]
         shares = [median_ratio(work, work, (op, f"{op} --verify all"), rounds) for work in works]
         print(f"| {op} | {' | '.join(f'{share:.0%}' for share in shares)} |", flush=True)
-    print("\n| `mix`, fully checked | Operations a second |\n|---|--:|")
-    for tl in ("shm", "tcp", "self"):
-        work = programs.Work(tl, 4 * KIB, False, 10 * seconds, cpus)
-        rate = statistics.median(programs.uctool(work, ["mix"]) for _ in range(rounds))
-        print(f"| {tl} | {digits(rate / 1e6)} M |", flush=True)
+    print("\n| Fully checked | Slowest run | Median | Fastest |\n|---|--:|--:|--:|")
+    # A hypervisor may move the CPUs nearer or further apart, so there are many short runs.
+    on = {tl: programs.Work(tl, 4 * KIB, False, 2 * seconds, cpus) for tl in ("shm", "tcp", "self")}
+    small = programs.Work("shm", 64, False, 2 * seconds, cpus)
+    measures: dict[str, Callable[[], float]] = {
+        **{f"`mix` on {tl}, M/s": functools.partial(programs.uctool, work, ["mix"]) for tl, work in on.items()},
+        "64-byte messages on shm, M/s": lambda: programs.uctool(small, ["am", "--verify", "all"]),
+        "The floor: cache lines that one CPU fills and the other checks, M/s":
+            lambda: programs.floor(on["shm"], "hand-over") * 4 * KIB / 64}
+    runs = [[measure() for measure in measures.values()] for _ in range(20 * rounds)]
+    for title, rates in zip(measures, zip(*runs)):
+        spread = (min(rates), statistics.median(rates), max(rates))
+        print(f"| {title} | {' | '.join(digits(rate / 1e6) for rate in spread)} |")
 
 
 def cliffs(cpus: Sequence[str], seconds: float, rounds: int) -> None:

@@ -12,11 +12,13 @@
 #include <thread>
 
 #include "bench/histogram.h"
+#include "bench/pattern.h"
 #include "bench/ticks.h"
 #include "session/cpu.h"
 #include "session/socket.h"
 #include "transport/core/bytes.h"
 #include "transport/memory/buffer.h"
+#include "transport/tcp/sockets.h"
 
 namespace uctool {
 namespace {
@@ -96,10 +98,33 @@ double memory_ping_pong(const Trial& trial) {
   }) / 2;
 }
 
-/// A connection over loopback, on which both ends spin.
+/// One CPU fills slots in turn, and the other checks each: what a checked put or message cannot avoid.
+double hand_over(const Trial& trial) {
+  const size_t slots = std::max<size_t>((256 << 10) / trial.size, 2);
+  const Buffer ring = Buffer::shareable(slots * trial.size);
+  const auto slot = [&](uint64_t number) { return ring.data() + number % slots * trial.size; };
+  alignas(128) std::atomic<uint64_t> filled = 0;
+  alignas(128) std::atomic<uint64_t> checked = 0;
+  const std::jthread reader = trial.far_end([&](const std::stop_token& stop) {
+    for (uint64_t number = 0; !stop.stop_requested();) {
+      for (const uint64_t end = filled; number != end && matches_pattern(slot(number), trial.size, number);)
+        checked.store(++number, std::memory_order_release);
+    }
+  });
+  uint64_t free_until = 0;
+  return trial.rate([&](uint64_t number) {
+    while (number == free_until) free_until = checked + slots;
+    fill_pattern(slot(number), trial.size, number);
+    filled.store(number + 1, std::memory_order_release);
+  });
+}
+
+/// A connection over loopback with the options of `tcp`, on which both ends spin.
 struct Sockets {
-  Fd listener = listen_on("127.0.0.1", 0);
-  Fd near = connect_to("127.0.0.1", local_name(listener).port, std::chrono::seconds(5));
+  tcp::Sockets maker{PathEnd{}};
+  int error = 0;
+  Fd listener = maker.listen();
+  Fd near = maker.dial(&maker.own(), error);
   Fd far = wait_for_fd(listener.get(), POLLIN, Clock::now() + std::chrono::seconds(5)) ? accept_from(listener)
                                                                                        : Fd();
 
@@ -136,6 +161,7 @@ double exchange(const Trial& trial, size_t asked, size_t answered) {
 const std::map<std::string, double (*)(const Trial&)> kKinds = {
     {"copy", copy},
     {"fetch-add", fetch_add},
+    {"hand-over", hand_over},
     {"memory-ping-pong", memory_ping_pong},
     {"socket-stream", [](const Trial& trial) { return exchange(trial, trial.size, 0); }},
     {"socket-ping-pong", [](const Trial& trial) { return exchange(trial, trial.size, trial.size) / 2; }},
