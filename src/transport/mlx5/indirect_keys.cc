@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "transport/verbs/rc_states.h"
+#include "transport/verbs/work_queues.h"
 
 namespace uctool::mlx5 {
 namespace {
@@ -19,8 +20,7 @@ constexpr const char* kRemedy = "use --set ib.indirect_atomic=n";
 }  // namespace
 
 IndirectKeys::IndirectKeys(const ReliableIface& iface)
-    : device_(iface.device()),
-      cq_(own(ibv_create_cq(device_.context(), 1, nullptr, nullptr, 0), "ibv_create_cq")) {
+    : device_(iface.device()), cq_(create_completion_queue(device_, 1)) {
   ibv_qp_init_attr_ex attributes{};
   attributes.qp_type = IBV_QPT_RC;
   attributes.send_cq = attributes.recv_cq = cq_.get();

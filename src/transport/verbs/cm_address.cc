@@ -12,10 +12,7 @@ namespace uctool::cm {
 
 bool is_v4(const Ip& ip) { return GidFacts{.address = ip}.ipv4(); }
 
-std::string text(const Ip& ip) {
-  std::array<char, INET6_ADDRSTRLEN> letters{};
-  return inet_ntop(is_v4(ip) ? AF_INET : AF_INET6, &ip[is_v4(ip) ? 12 : 0], letters.data(), letters.size());
-}
+std::string text(const Ip& ip) { return GidFacts{.address = ip}.ip(); }
 
 Ip ip_of(const sockaddr* address) {
   if (address->sa_family == AF_INET6) return load<Ip>(load<sockaddr_in6>(address).sin6_addr.s6_addr);

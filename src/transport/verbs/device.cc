@@ -2,7 +2,8 @@
 
 #include <arpa/inet.h>
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <sys/resource.h>
 
 #include <algorithm>
@@ -96,6 +97,11 @@ ibv_ah_attr Device::route_to(const PortAddress& peer) const {
   return route;
 }
 
+Handle<ibv_ah> Device::address_handle(const PortAddress& peer) const {
+  ibv_ah_attr route = route_to(peer);
+  return own(ibv_create_ah(pd(), &route), "ibv_create_ah");
+}
+
 void Device::require(uint64_t wanted, int limit, std::string_view what) const {
   if (wanted <= static_cast<uint64_t>(limit)) return;
   throw Error(Fault::kCannotStart,
@@ -108,16 +114,20 @@ unsigned Device::remote_rights() const {
          (limits_.atomic_cap != IBV_ATOMIC_NONE ? unsigned{IBV_ACCESS_REMOTE_ATOMIC} : 0U);
 }
 
-Handle<ibv_mr> Device::register_memory(Iov range, Access access, bool on_demand) const {
+unsigned Device::access_flags(Access access) const {
   // No IBV_ACCESS_RELAXED_ORDERING: with it a fence would not order two writes.
   unsigned flags = IBV_ACCESS_LOCAL_WRITE;
-  if (on_demand) flags |= IBV_ACCESS_ON_DEMAND;
   if (access == Access::kRead) flags |= IBV_ACCESS_REMOTE_READ;
   if (access == Access::kReadWrite) flags |= remote_rights();
   // iWARP writes a read's reply as a remote write.
   if (context_->device->transport_type == IBV_TRANSPORT_IWARP && access == Access::kLocal) {
     flags |= IBV_ACCESS_REMOTE_WRITE;
   }
+  return flags;
+}
+
+Handle<ibv_mr> Device::register_memory(Iov range, Access access, bool on_demand) const {
+  const unsigned flags = access_flags(access) | (on_demand ? unsigned{IBV_ACCESS_ON_DEMAND} : 0U);
   Handle<ibv_mr> region(ibv_reg_mr(pd(), range.data, std::max<size_t>(range.length, 1), flags));
   if (region) return region;
   const int code = errno;
@@ -166,6 +176,15 @@ Counters DeviceIface::counters() const {
 
 void DeviceIface::check_health() noexcept {
   if (const std::string event = device_.take_fatal_event(); !event.empty()) fail_all(Status::kIoError, event);
+}
+
+void DeviceIface::on_damaged(std::string_view kind, uint64_t number, size_t length,
+                             std::span<const std::byte> header) noexcept {
+  const auto* bytes = reinterpret_cast<const uint8_t*>(header.data());
+  fail_all(Status::kCorrupt,
+           fmt::format(
+               "{} {} received on {}, offset 0: its {} bytes start with a damaged transport header, {:02x}",
+               kind, number, config().path.device, length, fmt::join(bytes, bytes + header.size(), " ")));
 }
 
 Pin DeviceIface::pin(const Buffer& buffer, Iov range, Access access) {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <span>
 #include <string>
 
 #include "transport/core/iface.h"
@@ -31,6 +32,7 @@ class Device {
   const PortAddress& address() const noexcept { return address_; }
 
   ibv_ah_attr route_to(const PortAddress& peer) const;
+  Handle<ibv_ah> address_handle(const PortAddress& peer) const;
   /// Throws a Fault::kCannotStart that names the limit if `wanted` is past it.
   void require(uint64_t wanted, int limit, std::string_view what) const;
   /// One ibv_reg_mr, whatever the settings say. Any thread may call it.
@@ -40,6 +42,8 @@ class Device {
   }
   /// The ibv_access_flags that let peers do all that this device can.
   unsigned remote_rights() const;
+  /// The ibv_access_flags of a region.
+  unsigned access_flags(Access access) const;
 
   /// Takes the waiting asynchronous events, and describes the first that ends a run; else "".
   std::string take_fatal_event() const;
@@ -66,6 +70,10 @@ class DeviceIface : public Iface {
 
  protected:
   DeviceIface(const IfaceConfig& config, const Device::Opener& open);
+
+  /// Fails every endpoint: arrival `number`, a `kind` of `length` bytes, starts with this `header`.
+  [[gnu::cold]] void on_damaged(std::string_view kind, uint64_t number, size_t length,
+                                std::span<const std::byte> header) noexcept;
 
  private:
   Pin pin(const Buffer& buffer, Iov range, Access access) override;

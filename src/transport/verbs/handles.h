@@ -17,6 +17,7 @@ struct VerbsDelete {
   void operator()(ibv_cq* handle) const noexcept { ibv_destroy_cq(handle); }
   void operator()(ibv_srq* handle) const noexcept { ibv_destroy_srq(handle); }
   void operator()(ibv_qp* handle) const noexcept { ibv_destroy_qp(handle); }
+  void operator()(ibv_ah* handle) const noexcept { ibv_destroy_ah(handle); }
 };
 
 template <class T>

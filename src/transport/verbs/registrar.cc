@@ -58,16 +58,10 @@ std::string choose_method(const Device& device, std::string_view transport, cons
 
 /// The key keeps the dma-buf alive, and knows the bytes by their address on the GPU.
 Handle<ibv_mr> register_dma_buf(const Device& device, const GpuMemory& memory, Iov range, Access access) {
-  unsigned flags = IBV_ACCESS_LOCAL_WRITE;
-  if (access == Access::kRead) flags |= IBV_ACCESS_REMOTE_READ;
-  if (access == Access::kReadWrite) flags |= device.remote_rights();
-  // iWARP writes a read's reply as a remote write.
-  if (device.context()->device->transport_type == IBV_TRANSPORT_IWARP && access == Access::kLocal)
-    flags |= IBV_ACCESS_REMOTE_WRITE;
   const size_t length = std::max<size_t>(range.length, 1);
   const GpuMemory::DmaBuf exported = memory.export_range(range.data, length);
   return own(ibv_reg_dmabuf_mr(device.pd(), exported.offset, length, reinterpret_cast<uintptr_t>(range.data),
-                               exported.file.get(), static_cast<int>(flags)),
+                               exported.file.get(), static_cast<int>(device.access_flags(access))),
              "ibv_reg_dmabuf_mr");
 }
 

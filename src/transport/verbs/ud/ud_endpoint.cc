@@ -37,8 +37,7 @@ void UdEndpoint::connect(const Blob& peer_address) {
     throw Error(Fault::kCannotStart, "the peer sent a malformed address");
   }
   if (route_) throw Error(Fault::kMisuse, "the endpoint is connected already");
-  ibv_ah_attr route = iface_.device().route_to(peer.port);
-  route_.reset(check_pointer(ibv_create_ah(iface_.device().pd(), &route), "ibv_create_ah"));
+  route_ = iface_.device().address_handle(peer.port);
   destination_ = {route_.get(), peer.qp_number, peer.qkey};
   token_ = token_for(nonce_, peer.nonce);
   peer_token_ = token_for(peer.nonce, nonce_);

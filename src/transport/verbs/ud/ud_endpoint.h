@@ -128,7 +128,7 @@ class UdEndpoint final : public Endpoint {
   RegisteredArray copies_;
   std::vector<Kept> kept_;
   Fifo<Waiter> waiters_;
-  std::unique_ptr<ibv_ah, int (*)(ibv_ah*)> route_{nullptr, ibv_destroy_ah};
+  Handle<ibv_ah> route_;
   Destination destination_;
   uint32_t token_ = 0;
   uint32_t peer_token_ = 0;

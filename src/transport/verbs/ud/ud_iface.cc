@@ -1,8 +1,5 @@
 #include "transport/verbs/ud/ud_iface.h"
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
 #include "transport/verbs/ud/ud_endpoint.h"
 #include "transport/verbs/ud/ud_verbs.h"
 
@@ -94,7 +91,7 @@ unsigned UdIface::on_datagram(const ibv_wc& entry) noexcept {
   const size_t length = entry.byte_len - DatagramQueue::kGrh;
   if (header.check != wire::checksum(header) || length != sizeof header + header.length ||
       (header.id >= kAmIds && header.id != Header::kReport)) {
-    on_damaged(data, length);
+    on_damaged("datagram", received_ - 1, length, {data, std::min(length, sizeof header)});
   } else {
     // A delivery that is lost must not pass for a repeat of this one.
     store(data + offsetof(Header, check), ~header.check);
@@ -104,15 +101,6 @@ unsigned UdIface::on_datagram(const ibv_wc& entry) noexcept {
   }
   queue_.give_back(slot);
   return 0;
-}
-
-void UdIface::on_damaged(const std::byte* data, size_t length) noexcept {
-  const auto* bytes = reinterpret_cast<const uint8_t*>(data);
-  fail_all(Status::kCorrupt,
-           fmt::format("datagram {} received on {}, offset 0: its {} bytes start with a damaged transport "
-                       "header, {:02x}",
-                       received_ - 1, config().path.device, length,
-                       fmt::join(bytes, bytes + std::min(length, sizeof(Header)), " ")));
 }
 
 void UdIface::run_timers() noexcept {

@@ -20,7 +20,6 @@ class UdIface final : public DeviceIface {
 
   unsigned poll() noexcept override;
   unsigned on_datagram(const ibv_wc& entry) noexcept;
-  [[gnu::cold]] void on_damaged(const std::byte* data, size_t length) noexcept;
   void run_timers() noexcept;
   unsigned serve_awake() noexcept;
 
