@@ -61,11 +61,11 @@ TEST_F(OnModelReliable, SixteenCorkedPostsShareOneDoorbellAndOneCompletion) {
   const Iov iov = memory->iov(0, 8);
   const Batch batch(endpoint);
   for (uint32_t i = 0; i < 16; ++i) {
-    EXPECT_EQ(endpoint.lane()->queue.unrung(), i);
+    EXPECT_EQ(endpoint.lane()->held(), i);
     EXPECT_EQ(endpoint.put_zcopy({&iov, 1}, 64, key, &done), Status::kInProgress);
   }
   unsigned entries = 0;
-  while (endpoint.lane()->queue.unrung() == 0 && done.count != 0) entries += iface->progress();
+  while (endpoint.lane()->held() == 0 && done.count != 0) entries += iface->progress();
   EXPECT_EQ(entries, 1U);
 }
 

@@ -30,13 +30,15 @@ struct Ring {
 
 Words after_address(const Words& wqe) { return {wqe.begin() + 8, wqe.end()}; }
 
-TEST(Wqe, InlineWriteIsTheSameByEitherPath) {
+TEST(Wqe, ALoneInlineWriteIsTheSameHeldOrNot) {
   Ring<Connected> ring;
   const uint64_t word = htobe64(0x0102030405060708);
-  ring.queue.write_inline(source_iov(&word, 8), kTarget);
-  ring.queue.ring();
+  ring.queue.hold(ring.queue.write_inline(source_iov(&word, 8), kTarget));
+  ring.queue.ring_held(/*lone=*/true);
   ring.queue.fence();
-  ring.queue.write_word(word, kTarget, [](auto signal) { signal(7); });
+  const auto second = ring.queue.write_inline(source_iov(&word, 8), kTarget);
+  ring.queue.signal(second, 7);
+  ring.queue.ring(second);
   Words expected = {
       MLX5_OPCODE_RDMA_WRITE, kQp << 8 | 3, 0,          0, 0x11223344, 0x55667788, 0x99aabbcc, 0,
       MLX5_INLINE_SEG | 8U,   0x01020304,   0x05060708, 0};
@@ -90,11 +92,22 @@ TEST(Wqe, WrapsTheRingAndSkipsEmptyEntries) {
   EXPECT_EQ(got, "c.d.ab");
 }
 
+TEST(Wqe, BlueFlameCopiesAWrappedOneWholeWithItsSignal) {
+  Ring<Dynamic> ring;
+  for (int i = 0; i < 7; ++i) ring.queue.send({});
+  const auto wrapped = ring.queue.write({}, kTarget);
+  ring.queue.signal(wrapped, 1);
+  ring.queue.ring(wrapped);
+  EXPECT_EQ(ring.wqe(7)[2], MLX5_WQE_CTRL_CQ_UPDATE);
+  EXPECT_EQ(std::memcmp(&ring.registers[0], &ring.blocks[7 * kBlock], kBlock), 0);
+  EXPECT_EQ(be64toh(load<uint64_t>(&ring.registers[kBlock])), kTarget.address);
+}
+
 TEST(Wqe, SeveralShareAPlainDoorbell) {
   Ring<Connected> ring;
-  for (int i = 0; i < 3; ++i) ring.queue.write({}, kTarget);
+  for (int i = 0; i < 3; ++i) ring.queue.hold(ring.queue.write({}, kTarget));
   EXPECT_EQ(ring.record, 0U);
-  ring.queue.ring();
+  ring.queue.ring_held(/*lone=*/false);
   EXPECT_EQ(be32toh(ring.record), 3U);
   EXPECT_EQ(load<uint64_t>(&ring.registers[0]), load<uint64_t>(&ring.blocks[2 * kBlock]));
   EXPECT_EQ(load<uint64_t>(&ring.registers[16]), 0U);

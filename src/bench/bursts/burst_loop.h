@@ -11,13 +11,20 @@ namespace uctool::bursts {
 template <class Port>
 inline constexpr bool kIsLink = std::is_same_v<Port, Link>;
 
+/// Whether the endpoint's posts compile to less once the compiler knows if they are in a batch.
+template <class Port>
+concept TakesHints = requires(Port& port) {
+  port.posts_alone();
+  port.assume_batch();
+};
+
 /// Calls `post(port, key, slot, completion)` for each operation. A latency test posts them `kAlone`, which
 /// needs no loop and no batch.
 template <class Port, bool kAlone, class Post>
 [[gnu::always_inline]] inline uint32_t loop(Stream& stream, uint32_t count, Post post) noexcept {
   using Wire = std::conditional_t<kIsLink<Port>, Endpoint, Port>;
   auto& endpoint = static_cast<Wire&>(stream.link->endpoint());
-  Completion* completion = stream.counted ? &stream.in_flight : nullptr;
+  Completion* completion = __builtin_expect(stream.counted, true) ? &stream.in_flight : nullptr;
   // Payload stores may alias anything, so what the loop needs is copied to where they cannot.
   const RemoteKey own_key{*stream.key, nullptr};
   const auto post_slot = [&](uint32_t slot) __attribute__((always_inline)) {
@@ -35,9 +42,7 @@ template <class Port, bool kAlone, class Post>
   };
 
   if constexpr (kAlone) {
-    if (!post_slot(0)) return 0;
-    stream.bias += stream.bias_step;
-    return 1;
+    return post_slot(0) ? 1 : 0;
   } else {
     const Batch batch(endpoint);
     uint32_t posted = 0;
@@ -45,6 +50,7 @@ template <class Port, bool kAlone, class Post>
       const uint32_t first = stream.slot;
       const uint32_t end = first + std::min(count - posted, stream.slots - first);
       for (uint32_t slot = first; slot != end; ++slot) {
+        if constexpr (TakesHints<Port>) endpoint.assume_batch();
         if (post_slot(slot)) [[likely]] {
           continue;
         }
@@ -63,7 +69,7 @@ template <class Port, bool kAlone, class Post>
 template <class Port, Transfer kTransfer, Layout kLayout, bool kWord>
 struct Transfers {
   template <bool kAlone>
-  [[gnu::noinline]] static uint32_t run(Stream& stream, uint32_t count) noexcept {
+  [[gnu::always_inline]] static uint32_t run(Stream& stream, uint32_t count) noexcept {
     return loop<Port, kAlone>(
         stream, count, [
           local = stream.local, remote = stream.remote, stride = stream.stride, id = stream.id
@@ -86,44 +92,51 @@ struct Transfers {
   }
 };
 
-/// With `kAdd` the compiler knows that the operation is a 64-bit add.
+/// With `kAdd` the compiler knows that the operation is a 64-bit add, which repeats its operand and has no
+/// bias.
 template <class Port, bool kFetch, bool kAdd>
 struct Atomics {
   template <bool kAlone>
-  [[gnu::noinline]] static uint32_t run(Stream& stream, uint32_t count) noexcept {
-    return loop<Port, kAlone>(
+  [[gnu::always_inline]] static uint32_t run(Stream& stream, uint32_t count) noexcept {
+    const uint32_t posted = loop<Port, kAlone>(
         stream, count, [
           &stream, kind = stream.atomic, slots = stream.atomics, remote = stream.remote,
           stride = stream.stride
         ](Port & port, const RemoteKey& key, uint32_t slot, Completion* done) __attribute__((always_inline)) {
           AtomicSlot& values = slots[slot];
-          const uint64_t operand = values.operand + stream.bias;
-          const Atomic atomic = kAdd ? Atomic{AtomicOp::kAdd, 8, operand}
-                                     : Atomic{kind.op, kind.bytes, operand, values.compare + stream.bias};
+          const Atomic atomic =
+              kAdd ? Atomic{AtomicOp::kAdd, 8, values.operand}
+                   : Atomic{kind.op, kind.bytes, values.operand + stream.bias, values.compare + stream.bias};
           return port.atomic(atomic, remote + slot * stride, key, kFetch ? &values.fetched : nullptr, done);
         });
+    if (kAlone && !kAdd && posted != 0) stream.bias += stream.bias_step;
+    return posted;
   }
 };
 
-template <class Loops>
-uint32_t burst(Stream& stream, uint32_t count) noexcept {
-  return count == 1 && stream.slots == 1 ? Loops::template run<true>(stream, 1)
-                                         : Loops::template run<false>(stream, count);
+template <class Port, class Loop>
+[[gnu::noinline]] uint32_t run_batched(Stream& stream, uint32_t count) noexcept {
+  return Loop::template run<false>(stream, count);
 }
 
-/// A lone put of one word is the headline latency, so a transport may have a path for it alone.
-template <class Port>
-uint32_t word_put_burst(Stream& stream, uint32_t count) noexcept {
-  if constexpr (requires(Port & port) { port.try_put_word(nullptr, 0, *stream.key); }) {
-    auto& endpoint = static_cast<Port&>(stream.link->endpoint());
-    const bool alone = count == 1 && stream.slots == 1;
-    if (alone && endpoint.try_put_word(stream.local.data, stream.remote, *stream.key)) return 1;
+template <class Port, class Loop>
+[[gnu::noinline]] uint32_t run_alone(Stream& stream) noexcept {
+  if constexpr (TakesHints<Port>) {
+    if (!static_cast<Port&>(stream.link->endpoint()).posts_alone()) [[unlikely]] {
+      return run_batched<Port, Loop>(stream, 1);
+    }
   }
-  return burst<Transfers<Port, Transfer::kPut, Layout::kShort, true>>(stream, count);
+  return Loop::template run<true>(stream, 1);
+}
+
+template <class Port, class Loop>
+uint32_t burst(Stream& stream, uint32_t count) noexcept {
+  return count == 1 && stream.slots == 1 ? run_alone<Port, Loop>(stream)
+                                         : run_batched<Port, Loop>(stream, count);
 }
 
 template <class Port, Transfer kTransfer, Layout kLayout, bool kWord = false>
-inline constexpr Burst kTransfers = burst<Transfers<Port, kTransfer, kLayout, kWord>>;
+inline constexpr Burst kTransfers = burst<Port, Transfers<Port, kTransfer, kLayout, kWord>>;
 
 /// Operations on one 64-bit word are the ones whose rates get quoted, so they have loops of their own.
 template <class Port>
@@ -132,15 +145,15 @@ Burst select(const Op& op, Layout layout, uint64_t size) {
   using enum Transfer;
   if constexpr (!kIsLink<Port>) {
     if (size == sizeof(uint64_t)) {
-      if (op.is(kPut) && layout == kShort) return word_put_burst<Port>;
+      if (op.is(kPut) && layout == kShort) return kTransfers<Port, kPut, kShort, true>;
       if (op.is(kGet) && layout == kZcopy) return kTransfers<Port, kGet, kZcopy, true>;
       if (op.is(kAm) && layout == kShort) return kTransfers<Port, kAm, kShort, true>;
       if (!op.transfer && op.atomic == AtomicOp::kAdd)
-        return op.fetches ? burst<Atomics<Port, true, true>> : burst<Atomics<Port, false, true>>;
+        return op.fetches ? burst<Port, Atomics<Port, true, true>> : burst<Port, Atomics<Port, false, true>>;
     }
   }
   if (!op.transfer)
-    return op.fetches ? burst<Atomics<Port, true, false>> : burst<Atomics<Port, false, false>>;
+    return op.fetches ? burst<Port, Atomics<Port, true, false>> : burst<Port, Atomics<Port, false, false>>;
   constexpr Burst kTable[3][4] = {
       {kTransfers<Port, kPut, kShort>, nullptr, kTransfers<Port, kPut, kBcopy>,
        kTransfers<Port, kPut, kZcopy>},

@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "transport/mlx5/mlx5_iface.h"
+#include "transport/verbs/reliable_poster.h"
 
 namespace uctool::mlx5 {
 
@@ -18,9 +19,8 @@ using DcQueue = SendQueue<Dynamic>;
 class DcEndpoint;
 
 struct Initiator : Lane<DcQueue> {
-  Initiator(Mlx5Iface& iface, Handle<ibv_qp> made)
-      : Lane{SendTracker(iface.config().tx_depth), DcQueue(iface.send_ring(made.get()))},
-        qp(std::move(made)) {}
+  Initiator(Mlx5Iface& iface, size_t index, Handle<ibv_qp> made)
+      : Lane{iface.make_tracker(index), DcQueue(iface.send_ring(made.get()))}, qp(std::move(made)) {}
 
   Handle<ibv_qp> qp;
   uint32_t grace = 0;  ///< Polls for which it is kept for an owner that waited, and has yet to use it.
@@ -74,14 +74,15 @@ class DcEndpoint final : public ReliablePoster<DcEndpoint, DcQueue> {
   Blob address() const override;
   void connect(const Blob& peer_address) override;
 
+  /// Or an initiator would never be seen to drain.
+  static constexpr bool kAwaitsAll = true;
+  bool has_turn() const noexcept { return initiator_ != nullptr && initiator_->posted() != turn_end_; }
   Lane<DcQueue>* lane() noexcept { return initiator_; }
   Lane<DcQueue>* claim() noexcept {
-    if (initiator_ == nullptr || initiator_->posted() == turn_end_) [[unlikely]] {
+    if (!has_turn()) [[unlikely]] {
       if (!pool().start_turn(*this)) return nullptr;
     }
-    if (!initiator_->has_room()) return nullptr;
-    initiator_->want_signal();  // At every doorbell, or the initiator would never be seen to drain.
-    return initiator_;
+    return initiator_->has_room() ? initiator_ : nullptr;
   }
 
  private:
@@ -95,7 +96,7 @@ class DcEndpoint final : public ReliablePoster<DcEndpoint, DcQueue> {
   uint32_t patience_ = 1;  ///< The grace that it gets; it doubles with each turn that it misses.
   bool in_line_ = false;
   Dynamic route_;
-  std::unique_ptr<ibv_ah, int (*)(ibv_ah*)> handle_{nullptr, ibv_destroy_ah};
+  Handle<ibv_ah> handle_;
 };
 
 }  // namespace uctool::mlx5

@@ -57,8 +57,8 @@ void DcIface::create_initiator() {
     attributes.comp_mask &= ~uint32_t{IBV_QP_INIT_ATTR_SEND_OPS_FLAGS};
     attributes.cap.max_inline_data = 0;
   }
-  Initiator& initiator =
-      initiators_.emplace_back(*this, create_qp(attributes, dc_attributes(MLX5DV_DCTYPE_DCI)));
+  Initiator& initiator = initiators_.emplace_back(*this, initiators_.size(),
+                                                  create_qp(attributes, dc_attributes(MLX5DV_DCTYPE_DCI)));
   watch(initiator.qp->qp_num, initiator);
   start(initiator);
 }
@@ -78,6 +78,7 @@ void DcIface::restart(Initiator& initiator) noexcept {
     check_verbs(ibv_modify_qp(initiator.qp.get(), &attributes, IBV_QP_STATE), "ibv_modify_qp to RESET");
     purge(initiator.qp->qp_num);
     initiator.queue.rewind();
+    initiator.batch_room = initiator.batch();
     start(initiator);
   } catch (const Error& error) {
     fail_all(Status::kIoError, fmt::format("a DC initiator could not be restarted: {}", error.what()));
@@ -114,8 +115,7 @@ void DcEndpoint::connect(const Blob& peer_address) {
   }
   meet(peer.common);
   // On RoCE only the kernel knows the MAC address, so the vector comes from an address handle.
-  ibv_ah_attr route = device.route_to(peer.common.port);
-  handle_.reset(check_pointer(ibv_create_ah(device.pd(), &route), "ibv_create_ah"));
+  handle_ = device.address_handle(peer.common.port);
   mlx5dv_ah memory{};
   mlx5dv_obj object{};
   object.ah = {handle_.get(), &memory};

@@ -36,9 +36,16 @@ template <class Route>
 class SendQueue {
  public:
   static constexpr bool kInlineWithGather = true;
-  static constexpr bool kWordPath = Route::kLength == 0;
   /// What fits after the control, route and remote address segments.
   static constexpr size_t kMaxInline = kMaxWqe - 2 * kSegment - Route::kLength - sizeof(uint32_t);
+
+  /// A WQE in the ring.
+  struct Request {
+    uint32_t index;  ///< Counts blocks.
+    uint32_t blocks;
+    std::byte* start;
+    bool may_wrap;
+  };
 
   explicit SendQueue(const SendRing& ring)
       : ring_(ring),
@@ -47,41 +54,23 @@ class SendQueue {
 
 #define UCTOOL_BUILD [&](WqeWriter & wqe) __attribute__((always_inline))->Opcode
 
-  [[gnu::always_inline]] void write_inline(Iov data, RemoteAddress to) noexcept {
-    add(
+  [[gnu::always_inline]] Request write_inline(Iov data, RemoteAddress to) noexcept {
+    return add(
         kSegment + sizeof(uint32_t) + data.length, UCTOOL_BUILD {
           wqe.remote(to);
           if (data.length != 0) copy_bytes(wqe.inline_data(data.length), data.data, data.length);
           return MLX5_OPCODE_RDMA_WRITE;
         });
   }
-  /// Writes 8 bytes and rings, with nothing else unrung. The WQE is one block, so it cannot wrap. `decide`
-  /// is given a function that signals it.
-  template <class Decide>
-  [[gnu::always_inline]] void write_word(uint64_t word, RemoteAddress to, Decide decide) noexcept {
-    const uint32_t head = head_;
-    std::byte* start = block(head);
-    WqeWriter wqe(start);
-    wqe.remote(to);
-    store(wqe.inline_data(sizeof word), word);
-    wqe.finish(MLX5_OPCODE_RDMA_WRITE, static_cast<uint16_t>(head), qp_field_, std::exchange(flags_, 0));
-    decide([&](uint32_t number) __attribute__((always_inline)) { signal_at(head, start, number); });
-    head_ = head + 1;
-    knock(
-        head + 1, [&](std::byte * reg, size_t blueflame) __attribute__((always_inline)) {
-          blueflame != 0 ? mmio::copy_block(reg, start) : mmio::write(reg, load<uint64_t>(start));
-        });
+  [[gnu::always_inline]] Request write(IovList iov, RemoteAddress to) noexcept {
+    return rdma(MLX5_OPCODE_RDMA_WRITE, iov, to);
+  }
+  [[gnu::always_inline]] Request read(IovList iov, RemoteAddress from) noexcept {
+    return rdma(MLX5_OPCODE_RDMA_READ, iov, from);
   }
 
-  [[gnu::always_inline]] void write(IovList iov, RemoteAddress to) noexcept {
-    rdma(MLX5_OPCODE_RDMA_WRITE, iov, to);
-  }
-  [[gnu::always_inline]] void read(IovList iov, RemoteAddress from) noexcept {
-    rdma(MLX5_OPCODE_RDMA_READ, iov, from);
-  }
-
-  [[gnu::always_inline]] void atomic(const Atomic& atomic, Iov reply, RemoteAddress at) noexcept {
-    add(
+  [[gnu::always_inline]] Request atomic(const Atomic& atomic, Iov reply, RemoteAddress at) noexcept {
+    return add(
         2 * kSegment + WqeWriter::atomic_length(atomic), UCTOOL_BUILD {
           wqe.remote(at);
           const Opcode opcode = wqe.atomic(atomic);
@@ -90,8 +79,8 @@ class SendQueue {
         });
   }
 
-  void send(IovList iov) noexcept {
-    add(
+  Request send(IovList iov) noexcept {
+    return add(
         kSegment * iov.size(), UCTOOL_BUILD {
           wqe.data(iov);
           return MLX5_OPCODE_SEND;
@@ -99,9 +88,9 @@ class SendQueue {
   }
 
   template <class Pack>
-  [[gnu::always_inline]] void send_inline(uint64_t header, size_t length, Pack pack,
-                                          IovList then = {}) noexcept {
-    add(
+  [[gnu::always_inline]] Request send_inline(uint64_t header, size_t length, Pack pack,
+                                             IovList then = {}) noexcept {
+    return add(
         round_up(sizeof(uint32_t) + sizeof header + length, kSegment) + kSegment * then.size(), UCTOOL_BUILD {
           std::byte* to = wqe.inline_data(sizeof header + length);
           store(to, header);
@@ -111,32 +100,44 @@ class SendQueue {
         });
   }
 
-  void send_after_inline(uint64_t header, Iov copied, IovList iov) noexcept {
-    send_inline(
+  Request send_after_inline(uint64_t header, Iov copied, IovList iov) noexcept {
+    return send_inline(
         header, copied.length, [&](std::byte* to) { copy_bytes(to, copied.data, copied.length); }, iov);
   }
 
   void fence() noexcept { flags_ = WqeWriter::kFence; }
-  uint32_t unrung() const noexcept { return unrung_; }
+  /// Whether a WQE on one word cannot wrap. With no route it is one block.
+  bool usually_plain() const noexcept { return Route::kLength == 0 || !near_end(head_); }
 
-  void signal(uint32_t number) noexcept { signal_at(last_, block(last_), number); }
+  [[gnu::always_inline]] void signal(Request request, uint32_t number) noexcept {
+    numbers_[request.index & mask_] = number;
+    WqeWriter::signal(request.start);
+  }
 
   /// A lone WQE is copied to the register whole (BlueFlame), which saves the device from fetching it;
-  /// otherwise the register gets the last WQE's first 8 bytes.
-  [[gnu::always_inline]] int ring() noexcept {
-    const uint32_t first = last_;
-    const uint32_t head = head_;
-    const bool lone = std::exchange(unrung_, 0) == 1;
-    const std::byte* wqe = block(first);
-    knock(
-        head, [&](std::byte * reg, size_t blueflame) __attribute__((always_inline)) {
-          if (!lone || (head - first) * kBlock > blueflame) return mmio::write(reg, load<uint64_t>(wqe));
-          mmio::copy_block(reg, wqe);
-          for (uint32_t index = first + 1; index != head; ++index)
-            mmio::copy_block(reg += kBlock, block(index));
-        });
+  /// otherwise the register gets the last WQE's first 8 bytes. The order is: WQEs, doorbell record, register.
+  [[gnu::always_inline]] int ring(Request last, bool lone = true) noexcept {
+    mmio::publish_to_device();
+    mmio::write(ring_.record, htobe32((last.index + last.blocks) & 0xffff));
+    mmio::flush_writes();
+    Doorbell& doorbell = *ring_.doorbell;
+    std::byte* reg = doorbell.next;
+    if (lone && last.blocks * kBlock <= doorbell.blueflame) [[likely]] {
+#pragma GCC unroll 2
+      for (uint32_t i = 0; i != last.blocks; ++i) {
+        mmio::copy_block(reg + i * kBlock, last.may_wrap ? block(last.index + i) : last.start + i * kBlock);
+      }
+    } else {
+      mmio::write(reg, load<uint64_t>(last.start));
+    }
+    mmio::flush_writes();
+    doorbell.next = reinterpret_cast<std::byte*>(reinterpret_cast<uintptr_t>(reg) ^ doorbell.toggle);
     return 0;
   }
+
+  void hold(Request request) noexcept { last_ = request.index; }
+  Request last_held() const noexcept { return {last_, head_ - last_, block(last_), true}; }
+  [[gnu::always_inline]] int ring_held(bool lone) noexcept { return ring(last_held(), lone); }
 
   /// The number that signal() was given for the signalled WQE at this index.
   uint32_t number_at(uint16_t wqe_index) const noexcept { return numbers_[wqe_index & mask_]; }
@@ -161,7 +162,7 @@ class SendQueue {
 
   /// Starts again from the first block, as a queue pair does after a reset.
   void rewind() noexcept {
-    head_ = last_ = unrung_ = 0;
+    head_ = last_ = 0;
     flags_ = 0;
   }
 
@@ -169,27 +170,10 @@ class SendQueue {
 
  private:
   std::byte* block(uint32_t index) const noexcept { return ring_.blocks + size_t{index & mask_} * kBlock; }
+  bool near_end(uint32_t index) const noexcept { return (index & mask_) > last_whole_; }
 
-  void signal_at(uint32_t index, std::byte* wqe, uint32_t number) noexcept {
-    numbers_[index & mask_] = number;
-    WqeWriter::signal(wqe);
-  }
-
-  /// The order is: WQEs, doorbell record, register. `write` is given the register and Doorbell::blueflame.
-  template <class Write>
-  [[gnu::always_inline]] void knock(uint32_t head, Write write) noexcept {
-    mmio::publish_to_device();
-    mmio::write(ring_.record, htobe32(head & 0xffff));
-    mmio::flush_writes();
-    Doorbell& doorbell = *ring_.doorbell;
-    std::byte* reg = doorbell.next;
-    write(reg, doorbell.blueflame);
-    mmio::flush_writes();
-    doorbell.next = reinterpret_cast<std::byte*>(reinterpret_cast<uintptr_t>(reg) ^ doorbell.toggle);
-  }
-
-  [[gnu::always_inline]] void rdma(Opcode opcode, IovList iov, RemoteAddress at) noexcept {
-    add(
+  [[gnu::always_inline]] Request rdma(Opcode opcode, IovList iov, RemoteAddress at) noexcept {
+    return add(
         kSegment + kSegment * iov.size(), UCTOOL_BUILD {
           wqe.remote(at);
           wqe.data(iov);
@@ -202,24 +186,25 @@ class SendQueue {
   /// `most` bounds the bytes that `build` adds. A WQE that might wrap is built aside, and then copied in
   /// block by block.
   template <class Build>
-  [[gnu::always_inline]] void add(size_t most, Build build) noexcept {
+  [[gnu::always_inline]] Request add(size_t most, Build build) noexcept {
     const uint32_t head = head_;
     const bool one_block = kSegment + Route::kLength + most <= kBlock;
-    const bool aside = !one_block && __builtin_expect((head & mask_) > last_whole_, 0);
-    WqeWriter wqe(aside ? aside_.data() : block(head));
+    const bool aside = !one_block && __builtin_expect(near_end(head), 0);
+    std::byte* start = block(head);
+    WqeWriter wqe(aside ? aside_.data() : start);
     route.write(wqe);
     const Opcode opcode = build(wqe);
     wqe.finish(opcode, static_cast<uint16_t>(head), qp_field_, std::exchange(flags_, 0));
-    last_ = head;
-    head_ = head + static_cast<uint32_t>((wqe.length() + kBlock - 1) / kBlock);
-    ++unrung_;
+    const auto blocks = static_cast<uint32_t>((wqe.length() + kBlock - 1) / kBlock);
+    head_ = head + blocks;
     if (aside) [[unlikely]] {
-      copy_from_aside();
+      copy_from_aside(head);
     }
+    return {head, blocks, start, aside};
   }
 
-  [[gnu::noinline]] void copy_from_aside() noexcept {
-    for (uint32_t i = 0; i != head_ - last_; ++i) std::memcpy(block(last_ + i), &aside_[i * kBlock], kBlock);
+  [[gnu::noinline]] void copy_from_aside(uint32_t first) noexcept {
+    for (uint32_t i = 0; i != head_ - first; ++i) std::memcpy(block(first + i), &aside_[i * kBlock], kBlock);
   }
 
   SendRing ring_;
@@ -227,9 +212,8 @@ class SendQueue {
   uint32_t mask_;
   uint32_t last_whole_;  ///< The last block at which the longest WQE does not wrap.
   uint32_t head_ = 0;    ///< Counts blocks.
-  uint32_t last_ = 0;    ///< Where the last WQE starts.
-  uint32_t unrung_ = 0;
-  uint64_t flags_ = 0;  ///< For the next WQE.
+  uint32_t last_ = 0;    ///< Where the last held WQE starts.
+  uint64_t flags_ = 0;   ///< For the next WQE.
   std::vector<uint32_t> numbers_ = std::vector<uint32_t>(ring_.block_count);
   alignas(kBlock) std::array<std::byte, kMaxWqe> aside_{};
 };

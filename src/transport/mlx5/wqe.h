@@ -3,7 +3,7 @@
 #include <endian.h>
 #include <infiniband/mlx5dv.h>
 
-#include "transport/verbs/reliable_poster.h"
+#include "transport/verbs/lane.h"
 
 namespace uctool::mlx5 {
 
@@ -30,7 +30,7 @@ class WqeWriter {
   void remote(RemoteAddress at) noexcept {
     std::byte* segment = take(kSegment);
     store(segment, htobe64(at.address));
-    store(segment + 8, uint64_t{htobe32(at.rkey)});
+    store(segment + 8, htobe64(uint64_t{at.rkey} << 32));
   }
 
   /// A pointer to each entry that is not empty: to the device a length of 0 means 2 GiB.
@@ -73,9 +73,8 @@ class WqeWriter {
   /// `index` counts blocks.
   [[gnu::always_inline]] void finish(Opcode opcode, uint16_t index, uint64_t qp_field,
                                      uint64_t flags) noexcept {
-    store(wqe_, qp_field | htobe32(opcode));
+    store(wqe_, qp_field | htobe32(opcode) | uint64_t{length_ / kSegment} << 56);
     store(wqe_ + 1, htobe16(index));
-    wqe_[7] = static_cast<std::byte>(length_ / kSegment);
     store(wqe_ + 8, flags);
   }
 

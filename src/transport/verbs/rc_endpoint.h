@@ -21,7 +21,7 @@ class RcEndpoint final : public ReliablePoster<RcEndpoint<Queue>, Queue> {
   template <class... Arguments>
   RcEndpoint(ReliableIface& iface, Handle<ibv_qp> qp, Arguments&&... arguments)
       : ReliablePoster<RcEndpoint, Queue>(iface),
-        lane_{SendTracker(iface.config().tx_depth), Queue(std::forward<Arguments>(arguments)...)},
+        lane_{iface.make_tracker(this->index()), Queue(std::forward<Arguments>(arguments)...)},
         qp_(std::move(qp)),
         psn_(static_cast<uint32_t>(random_word() & 0xffffff)) {
     lane_.owner = this;
@@ -54,6 +54,8 @@ class RcEndpoint final : public ReliablePoster<RcEndpoint<Queue>, Queue> {
     connect_rc(this->iface_, qp_.get(), self, peer.common);
   }
 
+  static constexpr bool kAwaitsAll = false;
+  bool has_turn() const noexcept { return true; }
   Lane<Queue>* lane() noexcept { return &lane_; }
   Lane<Queue>* claim() noexcept { return lane_.has_room() ? &lane_ : nullptr; }
 

@@ -1,7 +1,6 @@
 #include "transport/verbs/reliable_iface.h"
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
+#include <fmt/core.h>
 
 #include <bit>
 
@@ -68,6 +67,7 @@ ReliableIface::ReliableIface(const IfaceConfig& config, const Device::Opener& op
       window_(static_cast<uint32_t>((receive_slots_ - kUnposted) / config.max_endpoints - kCreditMessages)),
       scratch_(device(), 1, 64, Access::kRead),
       sink_(device(), 1, 64),
+      replies_(device(), config.max_endpoints, SendTracker::reply_bytes(config.tx_depth)),
       receive_buffers_(device(), receive_slots_, 64 + segment_),
       small_buffers_(device(), std::min(in_flight(config), kMaxBounceBytes / kSmallBuffer), kSmallBuffer),
       segments_(device(), std::min(in_flight(config), std::max<size_t>(2, kMaxBounceBytes / segment_)),
@@ -172,7 +172,7 @@ void ReliableIface::on_message(const std::byte* data, size_t length, size_t slot
   const size_t index = header.endpoint % kMaxEndpoints;
   const bool known_id = header.id < kAmIds || header.id == AmHeader::kCreditsOnly;
   if (length - sizeof header > segment_ || !header.intact() || !known_id || index >= endpoints().size()) {
-    return on_damaged(data, length);
+    return on_damaged("am operation", received_ - 1, length, {data, sizeof header});
   }
   // A delivery that is lost must not pass for a repeat of this one.
   store(receive_buffer(slot).data, uint64_t{0});
@@ -185,15 +185,6 @@ void ReliableIface::on_message(const std::byte* data, size_t length, size_t slot
   deliver(static_cast<AmId>(header.id), *endpoint, {data + sizeof header, payload, 0, payload});
   if (++endpoint->owed_ >= (window_ + 1) / 2 && !std::exchange(endpoint->queued_, true))
     owing_.push_back(endpoint);
-}
-
-void ReliableIface::on_damaged(const std::byte* data, size_t length) noexcept {
-  const auto* bytes = reinterpret_cast<const uint8_t*>(data);
-  fail_all(Status::kCorrupt,
-           fmt::format(
-               "am operation {} received on {}, offset 0: its {} bytes start with a damaged transport "
-               "header, {:02x}",
-               received_ - 1, config().path.device, length, fmt::join(bytes, bytes + sizeof(AmHeader), " ")));
 }
 
 void ReliableIface::send_owed_credits() noexcept {

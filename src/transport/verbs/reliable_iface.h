@@ -24,8 +24,7 @@ struct AmHeader {
     return endpoint << 32 | (endpoint ^ kSeal) << 48;
   }
   static uint64_t encode(uint64_t addressed, uint64_t id, uint64_t credits) noexcept {
-    constexpr uint64_t kInCheck = uint64_t{1} << 48;
-    return addressed ^ id * (kInCheck | 1) ^ credits * (kInCheck | 1 << 16);
+    return addressed ^ (id | credits << 16 | (id ^ credits) << 48);
   }
 
   bool intact() const noexcept { return (id ^ credits ^ endpoint ^ kSeal) == check; }
@@ -69,7 +68,11 @@ class ReliableEndpoint : public Endpoint {
   void meet(const ReliableAddress& peer);
 
   /// The header of a message that is certain to be posted. It takes the owed credits along.
-  uint64_t take_header(AmId id) noexcept { return AmHeader::encode(addressed_, id, std::exchange(owed_, 0)); }
+  uint64_t take_header(AmId id) noexcept {
+    const uint64_t header = AmHeader::encode(addressed_, id, owed_);
+    owed_ = 0;
+    return header;
+  }
   /// Sends the owed credits in a message of their own, if there is room.
   virtual void send_credits() noexcept = 0;
 
@@ -84,7 +87,7 @@ class ReliableEndpoint : public Endpoint {
   /// one of those is not taken for its own.
   uint16_t name_;
   uint64_t addressed_ = 0;  ///< AmHeader::addressed_to() the peer.
-  uint32_t owed_ = 0;
+  uint16_t owed_ = 0;
   bool queued_ = false;  ///< In the interface's list of those that owe many credits.
 };
 
@@ -100,7 +103,11 @@ class ReliableIface : public DeviceIface {
   ibv_cq* receive_cq() const noexcept { return receive_cq_.get(); }
   ibv_srq* srq() const noexcept { return srq_.get(); }
 
-  BufferPool& small_buffers() noexcept { return small_buffers_; }
+  /// For one of up to IfaceConfig::max_endpoints send queues, which no other live one may share `index` with.
+  SendTracker make_tracker(size_t index) const {
+    return {config().tx_depth, {replies_.at(index), 0, replies_.lkey()}};
+  }
+
   BufferPool& buffers_for(size_t length) noexcept {
     return length <= kSmallBuffer ? small_buffers_ : segments_;
   }
@@ -165,7 +172,6 @@ class ReliableIface : public DeviceIface {
   friend class ReliableEndpoint;
 
   void send_owed_credits() noexcept;
-  [[gnu::cold]] void on_damaged(const std::byte* data, size_t length) noexcept;
 
   size_t max_inline_reply_;
   std::array<SendRecord::Reply, 2> atomic_replies_{SendRecord::Reply::kBigEndianWord32,
@@ -176,6 +182,7 @@ class ReliableIface : public DeviceIface {
   uint64_t received_ = 0;
   RegisteredArray scratch_;
   RegisteredArray sink_;
+  RegisteredArray replies_;
   RegisteredArray receive_buffers_;
   BufferPool small_buffers_;
   BufferPool segments_;

@@ -28,6 +28,22 @@ inline ibv_sge to_sge(const Iov& iov) noexcept {
   return {reinterpret_cast<uintptr_t>(iov.data), static_cast<uint32_t>(iov.length), iov.lkey};
 }
 
+/// Returns how many entries it wrote. It skips the empty ones, which some devices take for 2 GiB.
+[[gnu::always_inline]] inline int to_sges(ibv_sge* to, IovList iov) noexcept {
+  int count = 0;
+  for (const Iov& entry : iov) {
+    if (entry.length != 0) to[count++] = to_sge(entry);
+  }
+  return count;
+}
+
+/// Posts linked requests, and ends the list at `last`. Returns 0 or errno.
+[[gnu::always_inline]] inline int post_chain(ibv_qp* qp, ibv_send_wr& first, ibv_send_wr& last) noexcept {
+  last.next = nullptr;
+  ibv_send_wr* refused;
+  return ibv_post_send(qp, &first, &refused);
+}
+
 /// Posts `buffer_of(slot)` for each slot, with the slot as its wr_id, to an ibv_qp or an ibv_srq. Returns 0
 /// or errno.
 template <class Queue, class BufferOf>

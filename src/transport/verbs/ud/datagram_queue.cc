@@ -6,7 +6,7 @@
 #include <chrono>
 #include <numeric>
 
-#include "transport/verbs/rc_endpoint.h"
+#include "transport/verbs/rc_states.h"
 
 namespace uctool::ud {
 namespace {
@@ -42,7 +42,6 @@ DatagramQueue::DatagramQueue(const Device& device, const Shape& shape)
   for (size_t i = 0; i < requests_.size(); ++i) {
     requests_[i].opcode = IBV_WR_SEND;
     requests_[i].sg_list = gather_lists_[i].data();
-    if (i != 0) requests_[i - 1].next = &requests_[i];
   }
   std::iota(spent_.begin(), spent_.end(), 0);
   post_receives();
@@ -81,10 +80,7 @@ void DatagramQueue::post_sends() noexcept {
   if (failed(status_)) return;
   last.wr_id = added_;
   last.send_flags |= IBV_SEND_SIGNALED;
-  ibv_send_wr* next = std::exchange(last.next, nullptr);
-  ibv_send_wr* refused = nullptr;
-  const int code = ibv_post_send(qp_.get(), requests_.data(), &refused);
-  last.next = next;
+  const int code = post_chain(qp_.get(), requests_[0], last);
   if (code != 0) fail(Status::kIoError, call_failed("ibv_post_send", code).what());
 }
 

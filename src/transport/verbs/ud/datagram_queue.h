@@ -51,11 +51,9 @@ class DatagramQueue {
   uint32_t add(const Destination& to, Iov head, IovList rest = {}) noexcept {
     if (unrung_ == kVerbsBatch) ring();
     ibv_send_wr& request = requests_[unrung_++];
-    int count = 1;
     request.sg_list[0] = to_sge(head);
-    for (const Iov& entry : rest) {
-      if (entry.length != 0) request.sg_list[count++] = to_sge(entry);  // To some devices, 0 means 2 GiB.
-    }
+    const int count = 1 + to_sges(request.sg_list + 1, rest);
+    request.next = &request + 1;
     request.num_sge = count;
     request.send_flags = count == 1 && head.length <= max_inline_ ? unsigned{IBV_SEND_INLINE} : 0U;
     request.wr.ud = {to.route, to.qp_number, to.qkey};
