@@ -32,11 +32,11 @@ bool names_no_netdev(const PathWish& wish) {
 
 /// For a host with no RDMA device: which option asked for one, if any did, and what there is in its place.
 std::string without_rdma(const PathWish& wish) {
-  const std::string others = "without RDMA, this host has --tl self, shm and tcp";
+  constexpr const char* kOthers = "without RDMA, this host has --tl self, shm and tcp";
   if (const char* option = path_option(wish, /*takes_device=*/true))
-    return fmt::format("{} is for RDMA; {}", option, others);
-  if (!names_no_netdev(wish)) return others;
-  return fmt::format("there is no network interface {} either; {}", wish.ends[0].device, others);
+    return fmt::format("{} is for RDMA; {}", option, kOthers);
+  if (!names_no_netdev(wish)) return kOthers;
+  return fmt::format("there is no network interface {} either; {}", wish.ends[0].device, kOthers);
 }
 
 void choose_rdma(const RouteWish& wish, const std::string& peer_name, Route& route) {
