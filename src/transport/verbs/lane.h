@@ -46,11 +46,11 @@ struct Lane : SendTracker {
 
   /// Rings only if this post fills the batch.
   [[gnu::always_inline]] int submit_batched(const Post& post) noexcept {
-    set_posted(post.number);
-    if (post.awaited) want_signal(post.number);
     if (post.own_entry) [[unlikely]] {
       queue.signal(post.request, post.number);
     }
+    set_posted(post.number);
+    if (post.awaited) want_signal(post.number);
     queue.hold(post.request);
     return --batch_room == 0 ? ring_held() : 0;
   }

@@ -84,9 +84,10 @@ class ReliablePoster : public ReliableEndpoint {
         iface_.count_indirect_atomic();
       }
       if (result == nullptr) return Status::kOk;
-      expect_reply(op, atomic.bytes);
       op.track(completion, iface_.atomic_reply(atomic.bytes)).destination = result;
-      return hold(completion);
+      const Status status = hold(completion);
+      expect_reply(op, atomic.bytes);
+      return status;
     });
   }
 
