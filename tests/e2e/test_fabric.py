@@ -137,6 +137,7 @@ class Fabric(TestCase):
             with started(arguments) as near:
                 until(lambda: '"source"' in pathlib.Path(output.name).read_text(), 60)
                 strike(processes[-1], near)
+                near.wait(180)  # The remaining flows poll, so on a busy machine each takes seconds.
                 run = finish(near, arguments)
             run.out = output.read()
             return run
