@@ -11,6 +11,7 @@ namespace {
 /// Unless the user sets the depth, no more than this is in flight. It is several times what the fastest
 /// link holds, and checking needs buffers for twice as much.
 constexpr uint64_t kBytesInFlight = 16 << 20;
+static_assert(kBytesInFlight < Session::kQuickBytes, "a timed pass would start threads");
 /// Where CPUs do the copying, it is about what a socket holds. More would only push the buffers out of cache.
 constexpr uint64_t kBytesInFlightWithoutNic = 4 << 20;
 

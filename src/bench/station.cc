@@ -48,7 +48,6 @@ Station::Station(Duration timeout) : session(timeout) {
   serve_survey(session);
   serve_examination(session);
   serve_echo(*this);
-  conformance::serve_requests(*this);
   session.on_open = [this] { messages.listen(); };
   serve<RunJob>(session, [this](Peer& peer, const RunJob& request) {
     Measurement result;
@@ -75,7 +74,9 @@ void run_job(const Bench& bench, const Job* reverse) {
 void respond(std::unique_ptr<ByteStream> stream, const Tenancy* tenancy) {
   Station station(kGreetingTimeout);
   station.session.tenancy = tenancy;
-  fabric::serve_agent(station.session);  // Only here: a server must not be able to send its client elsewhere.
+  // Only here: a server must not be able to send its client elsewhere, or have it exit as if it had passed.
+  fabric::serve_agent(station.session);
+  conformance::serve_requests(station);
   Peer& peer =
       station.session.add_peer(tenancy != nullptr ? tenancy->address : "the initiator", std::move(stream));
   try {

@@ -40,5 +40,18 @@ TEST(FabricAgent, NothingEscapesAServersLimits) {
   expect_refusal(/*trusted=*/true, "run_flow", nullptr, "no flow is ready");
 }
 
+TEST(Station, AFarEndCannotHaveItsClientExit) {
+  const auto obey = [] {
+    Station client(30s);
+    Peer& peer = client.session.add_peer("the far end", nullptr);
+    try {
+      peer.await(peer.ask("die", nullptr));
+    } catch (const Error&) {
+      _exit(4);
+    }
+  };
+  EXPECT_EXIT(obey(), testing::ExitedWithCode(4), "");
+}
+
 }  // namespace
 }  // namespace uctool::fabric
