@@ -10,25 +10,31 @@
 namespace uctool {
 namespace {
 
-/// Far deeper than any message of ours; the decoder recurses, so there must be a limit.
 constexpr size_t kMaxNesting = 16;
+/// Far more than any message of ours needs.
+constexpr uintptr_t kMaxDecoderStack = 256 << 10;
 
-/// Accepts what is well-formed and not too deep, and keeps none of it.
-class DepthCheck : public nlohmann::detail::json_sax_acceptor<Json> {
- public:
-  bool start_object(size_t /*length*/) { return ++depth_ <= kMaxNesting; }
-  bool start_array(size_t length) { return start_object(length); }
-  bool end_object() { return depth_-- != 0; }
-  bool end_array() { return end_object(); }
+/// The decoder recurses without limit, into arrays, maps and the pieces of strings. So it reads through this
+/// iterator, whose bytes end early once it has gone too deep.
+struct ShallowBytes {
+  using iterator_category = std::input_iterator_tag;
+  using value_type = uint8_t;
+  using difference_type = ptrdiff_t;
+  using pointer = const uint8_t*;
+  using reference = uint8_t;
 
- private:
-  size_t depth_ = 0;
+  static uintptr_t stack() { return reinterpret_cast<uintptr_t>(__builtin_frame_address(0)); }
+
+  uint8_t operator*() const { return *at; }
+  ShallowBytes& operator++() { return ++at, *this; }
+  bool operator==(const ShallowBytes& end) const { return at == end.at || stack() + kMaxDecoderStack < top; }
+
+  const uint8_t* at;
+  uintptr_t top = stack();
 };
 
-/// Anything that is not a well-formed message comes out as null.
 Json decode(const Blob& bytes) {
-  DepthCheck check;
-  return Json::sax_parse(bytes, &check, Json::input_format_t::cbor) ? Json::from_cbor(bytes) : Json();
+  return Json::from_cbor(ShallowBytes{bytes.data()}, ShallowBytes{bytes.data() + bytes.size()});
 }
 
 Json encode_error(const Error& error) {

@@ -40,7 +40,7 @@ inline std::vector<std::string> control_seeds() {
   const std::string round = R"("handle":0,"round":{"op":"put","seed":1,"number":0,"count":2,"grid":)"
                             R"({"size":8,"stride":64,"slots":2,"links":1,"banks":1,"start":4096}})";
   std::vector<std::string> seeds{
-      request("hello", R"("protocol":2,"version":"0","timeout":9000000000,"with_rdma":false)") +
+      request("hello", R"("protocol":3,"version":"0","timeout":9000000000,"with_rdma":false)") +
           request("pick_cpus", R"("count":1,"device":"","taken":[0])") + request("survey"),
       open + request("connect", R"("addresses":[])") + request("counters") +
           request("expect", R"("seed":1,"check":true)") + request("count", R"("links":1)"),

@@ -60,10 +60,15 @@ TEST_F(Control, DeepNestingIsMalformed) {
   expect_failure("malformed");
 }
 
+TEST_F(Control, DeeplyNestedPiecesOfAStringAreMalformed) {
+  send(Blob(100'000, 0x7f));
+  expect_failure("malformed");
+}
+
 TEST_F(Control, AnotherProtocolIsToldBothVersions) {
   const Json hello = {{"protocol", 999}, {"version", "9.9"}, {"timeout", 1}, {"with_rdma", false}};
   send(Json::to_cbor({{"kind", "call"}, {"ticket", 0}, {"request", "hello"}, {"body", hello}}));
-  expect_failure("with protocol 2, and the client 9.9 with protocol 999");
+  expect_failure("with protocol 3, and the client 9.9 with protocol 999");
 }
 
 TEST_F(Control, APeerThatLeavesEndsItsRequest) {
