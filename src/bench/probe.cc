@@ -27,8 +27,7 @@ Scope scope_of(const Path& path, size_t end) {
 
 /// The error as a finding. `check` is the stage that it stopped.
 Finding failure(const std::string& check, const Error& error) {
-  return {check, Level::kFail, (error.end.empty() ? "" : "at " + error.end + ": ") + error.what(),
-          error.remedy};
+  return {check, Level::kFail, error.account(), error.remedy};
 }
 
 bool about_the_path(const Error& error) {

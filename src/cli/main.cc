@@ -101,10 +101,7 @@ ExitStatus run(const std::vector<std::string>& words) {
 
 int report(const Error& error) {
   if (error.code != EPIPE) {  // Whoever read the results has seen enough.
-    const bool staged =
-        !error.stage.empty() && error.fault != Fault::kMisuse && error.fault != Fault::kCannotStart;
-    say(fmt::format("{}{}{}", error.end.empty() ? "" : "at " + error.end + ": ", error.what(),
-                    staged ? " (during " + error.stage + ")" : ""));
+    say(error.account(/*with_stage=*/error.fault != Fault::kMisuse && error.fault != Fault::kCannotStart));
     if (!error.remedy.empty()) say(error.remedy);
   }
   switch (error.fault) {

@@ -23,11 +23,6 @@ Settings obeyed_by(const TransportInfo& transport, Settings settings) {
   return settings;
 }
 
-std::string reason_for(const Error& error, bool with_stage) {
-  return fmt::format("{}{}{}", error.end.empty() ? "" : "at " + error.end + ": ", error.what(),
-                     with_stage && !error.stage.empty() ? " (during " + error.stage + ")" : "");
-}
-
 }  // namespace
 
 std::vector<const Scenario*> choose_scenarios(const std::string& filter, const TransportInfo* transport) {
@@ -132,7 +127,7 @@ Outcome Suite::attempt(const Scenario& scenario, const Target& target) const {
     throw_if_interrupted();  // A signal to the whole group may end a far end first.
     const bool lacking = error.code == EOPNOTSUPP;
     outcome.verdict = lacking ? Outcome::Verdict::kSkip : Outcome::Verdict::kFail;
-    outcome.reason = reason_for(error, /*with_stage=*/!lacking);
+    outcome.reason = error.account(/*with_stage=*/!lacking);
   }
   outcome.seconds = seconds(Clock::now() - start);
   return outcome;

@@ -50,7 +50,7 @@ Outcome measure(const Plan& plan, Channel& channel) {
     run_plan(plan, hooks);
   } catch (const Error& error) {
     outcome.fault = std::min(error.fault, Fault::kBroke);
-    outcome.reason = (error.end.empty() ? "" : "at " + error.end + ": ") + error.what();
+    outcome.reason = error.account();
   }
   return outcome;
 }

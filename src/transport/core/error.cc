@@ -4,6 +4,11 @@
 
 namespace uctool {
 
+std::string Error::account(bool with_stage) const {
+  return (end.empty() ? "" : "at " + end + ": ") + what() +
+         (with_stage && !stage.empty() ? " (during " + stage + ")" : "");
+}
+
 Error call_failed(std::string_view call, int code, std::string remedy) {
   Error error(Fault::kCannotStart, std::string(call) + " failed: " + std::generic_category().message(code),
               std::move(remedy));

@@ -22,6 +22,9 @@ struct Error : std::runtime_error {
   Error(Fault fault, const std::string& what, std::string remedy = {})
       : std::runtime_error(what), fault(fault), remedy(std::move(remedy)) {}
 
+  /// "at node2: what (during the stage)", of which the end and the stage may be missing.
+  std::string account(bool with_stage = false) const;
+
   Fault fault;
   std::string remedy;  ///< What the user can do, if anything is known.
   std::string end;     ///< The far end's name if it happened there, else empty.
