@@ -43,7 +43,7 @@ def checking(cpus: Sequence[str], seconds: float, rounds: int) -> None:
 def cliffs(cpus: Sequence[str], seconds: float, rounds: int) -> None:
     """At each size past which `auto` takes another layout, or the link starts to fragment."""
     edges = {"shm": {"am": [32 * KIB]},
-             "tcp": {"put": [256, 6 * KIB - 1, 32 * KIB - 1, 8 * MIB], "get": [6 * KIB - 1, 32 * KIB - 1, 8 * MIB],
+             "tcp": {"put": [256, 6 * KIB - 1, 128 * KIB - 1, 8 * MIB], "get": [6 * KIB - 1, 128 * KIB - 1, 8 * MIB],
                      "am": [256, 6 * KIB - 1, 64 * KIB]}}
     print("\n| One byte more than | Rate | Latency |\n|---|--:|--:|")
     for tl, op, edge in ((tl, op, edge) for tl in edges for op in edges[tl] for edge in edges[tl][op]):

@@ -7,7 +7,7 @@ namespace uctool::tcp {
 namespace {
 
 /// From this size a payload is read straight into place, though that takes a system call of its own.
-constexpr size_t kDirectFrom = 32 << 10;
+constexpr size_t kDirectFrom = 128 << 10;
 /// After such a payload another is likely, so the inbox takes only about as much as a header.
 constexpr size_t kPeek = kPadding + 64;
 /// In one turn, so that a fast sender cannot keep progress() from returning.
