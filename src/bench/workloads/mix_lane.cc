@@ -53,14 +53,14 @@ void MixLane::issue(const MixStep& step, Attempt attempt) {
 }
 
 inline void MixLane::put(Slot& slot) {
-  slot.step = model_.put(run_);
+  model_.put(run_, slot.step);
   cut_up(slot);
   scatter(slot.iov(), model_.shadow_at(slot.step.offset));
   issue(slot.step, [&] { return link_.put(kind_->layout, slot.iov(), slot.step.offset, key_, &slot.done); });
 }
 
 inline void MixLane::get(Slot& slot) {
-  slot.step = model_.get(run_);
+  model_.get(run_, slot.step);
   cut_up(slot);
   issue(slot.step, [&] { return link_.get(kind_->layout, slot.iov(), slot.step.offset, key_, &slot.done); });
   const std::byte* shadow = model_.shadow_at(slot.step.offset);
@@ -68,7 +68,7 @@ inline void MixLane::get(Slot& slot) {
 }
 
 inline void MixLane::send(Slot& slot) {
-  slot.step = model_.message(run_);
+  model_.message(run_, slot.step);
   cut_up(slot);
   const uint64_t key = MessageDesk::message_key(bench_.job.seed, index_, sent_.messages);
   sent_.add_checked(run_.length);
@@ -82,12 +82,10 @@ inline void MixLane::send(Slot& slot) {
 }
 
 inline void MixLane::atomic(Slot& slot) {
-  const MixAtomic drawn = model_.atomic(run_);
-  slot.step = drawn.step;
-  slot.should_fetch = drawn.fetched;
-  slot.fetched = ~drawn.fetched;
+  const Atomic drawn = model_.atomic(run_, slot.step, slot.should_fetch);
+  slot.fetched = ~slot.should_fetch;
   uint64_t* result = kind_->op->fetches ? &slot.fetched : nullptr;
-  issue(slot.step, [&] { return link_.atomic(drawn.atomic, slot.step.offset, key_, result, &slot.done); });
+  issue(slot.step, [&] { return link_.atomic(drawn, slot.step.offset, key_, result, &slot.done); });
   if (result != nullptr && slot.done.count == 0) check_fetched(slot);
 }
 

@@ -38,13 +38,13 @@ MixModel::MixModel(const std::vector<MixKind>& kinds, uint64_t max_size, uint64_
     families_[kinds[i].op->transfer ? static_cast<size_t>(*kinds[i].op->transfer) : 3].push_back(i);
   }
   std::erase_if(families_, [](const auto& family) { return family.empty(); });
-  writes_.reserve(std::min(kMaxWritesPerRound, shadow.size() / 32));
+  writes_.resize(std::min(kMaxWritesPerRound, shadow.size() / 32));
 }
 
 void MixModel::start_round() {
   put_end_ = kWordBytes;
   forget_hazards();  // The flush that ended the last round was a fence.
-  writes_.clear();
+  written_ = 0;
 }
 
 void MixModel::forget_hazards() noexcept {
@@ -71,20 +71,21 @@ MixRun MixModel::next_run() noexcept {
   return {index, count, kind.op->transfer ? draw_length(kind.layout) : kind.width, random_.next()};
 }
 
-inline MixStep MixModel::step(const MixRun& run, uint64_t offset, bool hazard) noexcept {
+[[gnu::always_inline]] inline void MixModel::place(const MixRun& run, uint64_t offset, bool hazard,
+                                                   bool writes, MixStep& step) noexcept {
   if (hazard) forget_hazards();
-  return {drawn_++, run.kind, hazard, base_ + offset, run.length};
+  const MixStep made{drawn_++, run.kind, hazard, base_ + offset, run.length};
+  step = made;
+  if (writes) writes_[written_++] = made;
 }
 
-MixStep MixModel::put(const MixRun& run) noexcept {
-  const MixStep made = step(run, put_end_, put_end_ + run.length > first_read_ahead_);
+void MixModel::put(const MixRun& run, MixStep& step) noexcept {
+  place(run, put_end_, put_end_ + run.length > first_read_ahead_, /*writes=*/true, step);
   fill_pattern(&shadow_[put_end_], run.length, random_.next());
   put_end_ += run.length;
-  writes_.push_back(made);
-  return made;
 }
 
-MixStep MixModel::get(const MixRun& run) noexcept {
+void MixModel::get(const MixRun& run, MixStep& step) noexcept {
   // One run in four reads near the newest put, where order matters.
   const uint64_t last = shadow_.size() - run.length;
   const uint64_t offset =
@@ -92,29 +93,27 @@ MixStep MixModel::get(const MixRun& run) noexcept {
                         : random_.below(last + 1);
   const uint64_t end = offset + run.length;
   const bool on_words = offset < kWordBytes;
-  const MixStep made =
-      step(run, offset, (on_words & words_written_) | ((offset < put_end_) & (end > fenced_put_end_)));
+  place(run, offset, (on_words & words_written_) | ((offset < put_end_) & (end > fenced_put_end_)),
+        /*writes=*/false, step);
   words_read_ |= on_words;
   first_read_ahead_ = std::min(first_read_ahead_, end > put_end_ ? std::max(offset, put_end_) : UINT64_MAX);
-  return made;
 }
 
-MixAtomic MixModel::atomic(const MixRun& run) noexcept {
+Atomic MixModel::atomic(const MixRun& run, MixStep& step, uint64_t& fetched) noexcept {
   const uint64_t dice = random_.next();
   const uint64_t offset = (dice >> 32) % kWordBytes & ~(run.length - 1);
-  const MixStep made = step(run, offset, words_read_ || written_words_[offset / 8]);
+  place(run, offset, words_read_ || written_words_[offset / 8], /*writes=*/true, step);
   words_written_ = written_words_[offset / 8] = true;
-  writes_.push_back(made);
   std::byte* word = &shadow_[offset];
-  const uint64_t fetched = run.length == 4 ? load<uint32_t>(word) : load<uint64_t>(word);
+  fetched = run.length == 4 ? load<uint32_t>(word) : load<uint64_t>(word);
   const Atomic atomic = atomic_for(kinds_[run.kind].op->atomic, run.length, fetched, dice);
   const uint64_t result = atomic.applied_to(fetched);
   run.length == 4 ? store(word, static_cast<uint32_t>(result)) : store(word, result);
-  return {made, atomic, fetched};
+  return atomic;
 }
 
 const MixStep* MixModel::writer_of(uint64_t offset) const {
-  const auto found = std::find_if(writes_.rbegin(), writes_.rend(),
+  const auto found = std::find_if(writes_.rend() - static_cast<ptrdiff_t>(written_), writes_.rend(),
                                   [&](const MixStep& step) { return offset - step.offset < step.length; });
   return found == writes_.rend() ? nullptr : &*found;
 }

@@ -35,12 +35,6 @@ struct MixStep {
   uint64_t length;
 };
 
-struct MixAtomic {
-  MixStep step;
-  Atomic atomic;
-  uint64_t fetched;  ///< What it should fetch.
-};
-
 /// Draws the operations of one link, and keeps a shadow of what they do to its part of the target.
 ///
 /// That part is a page of words for atomics, then an arena. Puts fill the arena from its start, so none is
@@ -54,16 +48,18 @@ class MixModel {
            uint64_t base);
 
   /// Whether the arena lacks room for the largest put. Compare the target, then call start_round().
-  bool round_over() const {
-    return shadow_.size() - put_end_ < max_size_ || writes_.size() == writes_.capacity();
-  }
+  bool round_over() const { return shadow_.size() - put_end_ < max_size_ || written_ == writes_.size(); }
   void start_round();
   MixRun next_run() noexcept;
-  /// These draw an operation of the run, and apply it to the shadow.
-  MixStep put(const MixRun& run) noexcept;
-  MixStep get(const MixRun& run) noexcept;
-  MixStep message(const MixRun& run) noexcept { return {drawn_++, run.kind, false, 0, run.length}; }
-  MixAtomic atomic(const MixRun& run) noexcept;
+  /// These draw an operation of the run into `step`, and apply it to the shadow. They write in place, since a
+  /// copy of what was just stored would wait for every earlier store, those to the target included.
+  void put(const MixRun& run, MixStep& step) noexcept;
+  void get(const MixRun& run, MixStep& step) noexcept;
+  void message(const MixRun& run, MixStep& step) noexcept {
+    step = {drawn_++, run.kind, false, 0, run.length};
+  }
+  /// `fetched` is what it should fetch.
+  Atomic atomic(const MixRun& run, MixStep& step, uint64_t& fetched) noexcept;
   const std::byte* shadow_at(uint64_t offset) const { return shadow_.data() + (offset - base_); }
 
   /// The last operation of this round that wrote at an offset of the target, if any did.
@@ -71,7 +67,7 @@ class MixModel {
 
  private:
   uint64_t draw_length(Layout layout) noexcept;
-  MixStep step(const MixRun& run, uint64_t offset, bool hazard) noexcept;
+  void place(const MixRun& run, uint64_t offset, bool hazard, bool writes, MixStep& step) noexcept;
   void forget_hazards() noexcept;
 
   const std::vector<MixKind>& kinds_;
@@ -82,7 +78,8 @@ class MixModel {
   uint64_t base_;
   uint64_t drawn_ = 0;
   uint64_t put_end_ = kWordBytes;
-  std::vector<MixStep> writes_;
+  std::vector<MixStep> writes_;  ///< The first `written_` are this round's.
+  size_t written_ = 0;
 
   // What has been touched since the last fence.
   uint64_t fenced_put_end_ = kWordBytes;
