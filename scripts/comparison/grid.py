@@ -2,7 +2,6 @@
 
 import functools
 import itertools
-import statistics
 from dataclasses import dataclass
 from typing import Callable, Iterator, Optional, Sequence
 
@@ -35,7 +34,7 @@ class Point:
 
 @dataclass(frozen=True)
 class Outcome:
-    """Medians over the rounds."""
+    """The figures of one round, which are taken close together."""
 
     point: Point
     ours: float
@@ -100,7 +99,7 @@ def peers_of(point: Point, work: programs.Work, ucx: str) -> dict[str, Callable[
 
 
 def measure(group: Sequence[Point], ucx: str, cpus: Sequence[str], seconds: float, rounds: int) -> list[Outcome]:
-    """The programs take turns. After the first round, only the best peer goes on."""
+    """The best peer, uctool and the floor take turns. Each point keeps its round with the median ratio."""
     lead = group[0]
     work = programs.Work(lead.tl, lead.size, lead.latency, seconds, cpus)
     peers = peers_of(lead, work, ucx)
@@ -109,15 +108,12 @@ def measure(group: Sequence[Point], ucx: str, cpus: Sequence[str], seconds: floa
     kind = floor_kind(lead)
     # The peers use one buffer over and over, so uctool is held to as little cache.
     cache = ["--working-set", "16K"] * (lead.op in LAYOUTS and not lead.latency)
-    ours: dict[Point, list[float]] = {point: [] for point in group}
-    floors, theirs = [], [first[best]] if best else []
-    for number in range(rounds):
-        if best and number != 0 and (figure := peers[best]()):
-            theirs.append(figure)
-        for point in group:
-            ours[point].append(programs.uctool(work, point.command.split() + cache))
-        if kind:
-            floors.append(programs.floor(work, kind))
-    return [Outcome(point, statistics.median(ours[point]), best, statistics.median(theirs) if theirs else None,
-                    statistics.median(floors) if floors and "-b" not in point.command.split() else None)
-            for point in group]
+    outcomes: dict[Point, list[Outcome]] = {point: [] for point in group}
+    for _ in range(rounds):
+        theirs = peers[best]() or first[best] if best else None
+        ours = [programs.uctool(work, point.command.split() + cache) for point in group]
+        floor = programs.floor(work, kind) if kind else None
+        for point, figure in zip(group, ours):
+            one_way = "-b" not in point.command.split()
+            outcomes[point].append(Outcome(point, figure, best, theirs, floor if one_way else None))
+    return [sorted(taken, key=lambda o: o.speed_beside(o.theirs) or o.ours)[rounds // 2] for taken in outcomes.values()]
