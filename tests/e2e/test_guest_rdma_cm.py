@@ -6,8 +6,8 @@ from harness import GUEST_B, TestCase, in_guests, main
 WATCH = ("uctool put -R -q 3 -s 8 --mode bw -D 3s >/dev/null & run=$!; most=0; while kill -0 $run 2>/dev/null; do "
          "n=$(rdma resource show cm_id | grep -c 'state CONNECT'); ((n > most)) && most=$n; sleep 0.3; done; "
          "echo $most; wait $run")
-# RoCE goes nowhere, while the control connection lives.
-CUT = "ip route add default via 198.18.0.9 dev eth0 onlink table 7 && ip rule add ipproto udp table 7"
+# RoCE (UDP, protocol 17) goes nowhere, while the control connection lives.
+CUT = "ip route add default via 198.18.0.9 dev eth0 onlink table 7 && ip rule add ipproto 17 table 7"
 
 
 class RdmaCm(TestCase):
