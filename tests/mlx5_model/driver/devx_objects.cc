@@ -108,15 +108,33 @@ std::shared_ptr<Object> make_dc_target(Context& context, ConstBytes command) {
   return target;
 }
 
+// A KSM key comes whole in its command, as entries of one size.
+void fill_ksm_key(MemoryKey& key, ConstBytes command) {
+  const uint32_t count = fw::mkey::kEntryCount.get(command);
+  const uint32_t log_size = fw::mkey::kLogEntrySize.get(command);
+  require(count <= key.max_entries && command.size() >= fw::mkey::kEntriesAt + count * kSegmentSize,
+          "the list of a KSM key is cut short");
+  for (size_t i = 0; i < count; ++i) {
+    key.entries.push_back(decode_segment(command.subspan(fw::mkey::kEntriesAt + i * kSegmentSize)));
+    key.entries.back().length = 1U << log_size;
+  }
+  key.start = fw::mkey::kStart.get<uint64_t>(command);
+  key.length = fw::mkey::kLength.get<uint64_t>(command);
+  key.access = access_from(fw::mkey::kRemoteRead.get(command) << 2 |
+                           fw::mkey::kRemoteWrite.get(command) << 1 | fw::mkey::kAtomics.get(command));
+  if (fw::mkey::kLocalWrite.get<bool>(command)) key.access |= IBV_ACCESS_LOCAL_WRITE;
+}
+
 std::shared_ptr<Object> make_indirect_key(Context& context, ConstBytes command) {
-  require(fw::mkey::kAccessMode.get(command) == fw::mkey::kModeList && fw::mkey::kFree.get<bool>(command),
-          "only indirect keys that UMR fills in are modelled", EOPNOTSUPP);
   auto key = std::make_shared<MemoryKey>(context.device.keys,
                                          context.get<ProtectionDomain>(fw::mkey::kPd.get(command)));
   key->value |= fw::mkey::kTag.get(command);
-  key->free = true;
+  key->free = fw::mkey::kFree.get<bool>(command);
+  require(fw::mkey::kAccessMode.get(command) == (key->free ? fw::mkey::kModeKlm : fw::mkey::kModeKsm),
+          "only KLM keys that UMR fills in, and KSM keys that come filled, are modelled", EOPNOTSUPP);
   key->max_entries = fw::mkey::kMaxEntries.get(command);
   require(key->max_entries != 0, "an indirect key needs entries");
+  if (!key->free) fill_ksm_key(*key, command);
   return key;
 }
 

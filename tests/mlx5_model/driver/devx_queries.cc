@@ -12,8 +12,8 @@ namespace {
 namespace caps = firmware::caps;
 
 void describe_device(Bytes page) {
-  for (const Field& present :
-       {caps::kPorts, caps::kCqeVersion, caps::kCompactAv, caps::kDct, caps::kAtomic, caps::kBlueFlame}) {
+  for (const Field& present : {caps::kPorts, caps::kCqeVersion, caps::kCompactAv, caps::kDct, caps::kAtomic,
+                               caps::kBlueFlame, caps::kKsm}) {
     present.set(page, 1);
   }
   for (const Field& reads : {caps::kLogMaxDcReads, caps::kLogMaxQpReads, caps::kLogMaxServedReads}) {

@@ -83,16 +83,20 @@ inline constexpr uint32_t kList = 0, kCyclic = 1;
 
 namespace mkey {
 inline constexpr auto at = within<0x80>;
-inline constexpr Field kFree = at(0x1, 1), kAccessMode = at(0x16, 2), kTag = at(0x38, 8), kPd = at(0x68, 24),
-                       kMaxEntries = at(0x1a0, 32);
-inline constexpr uint32_t kModeList = 2;
+inline constexpr Field kFree = at(0x1, 1), kAtomics = at(0x11, 1), kRemoteWrite = at(0x12, 1),
+                       kRemoteRead = at(0x13, 1), kLocalWrite = at(0x14, 1), kAccessMode = at(0x16, 2),
+                       kTag = at(0x38, 8), kPd = at(0x68, 24), kStart = at(0x80, 64), kLength = at(0xc0, 64),
+                       kMaxEntries = at(0x1a0, 32), kLogEntrySize = at(0x1db, 5);
+inline constexpr Field kEntryCount{0x300, 32};
+inline constexpr size_t kEntriesAt = 0x880 / 8;
+inline constexpr uint32_t kModeKlm = 2, kModeKsm = 3;
 }  // namespace mkey
 
 namespace caps {
 inline constexpr uint32_t kGeneralPage = 0, kOdpPage = 2, kAtomicPage = 3;
 inline constexpr auto at = within<0x80>;
 inline constexpr Field kLogMaxSrqSize = at(0x80, 8), kLogMaxQpSize = at(0x88, 8), kLogMaxQp = at(0x9b, 5),
-                       kLogMaxCqSize = at(0xc8, 8), kLogMaxDcReads = at(0x12a, 6),
+                       kLogMaxCqSize = at(0xc8, 8), kKsm = at(0x108, 1), kLogMaxDcReads = at(0x12a, 6),
                        kLogMaxQpReads = at(0x14a, 6), kLogMaxServedReads = at(0x15a, 6),
                        kPorts = at(0x1b8, 8), kLogMaxMessage = at(0x1c3, 5), kCqeVersion = at(0x1fc, 4),
                        kCompactAv = at(0x200, 1), kDct = at(0x21a, 1), kAtomic = at(0x21e, 1),

@@ -13,13 +13,14 @@ cmake_path(SET with_model NORMALIZE ${CMAKE_CURRENT_SOURCE_DIR}/../../with-mlx5-
 set(pair ${CMAKE_CURRENT_SOURCE_DIR}/run-pair)
 
 # model_test(NAME [OPTION...] COMMAND...): runs a command on the model.
+# UCX would choose relaxed ordering by the CPU's model, so it is set, and a test that wants it says so.
 function(model_test name)
   add_test(NAME model.${name} COMMAND ${with_model} ${ARGN})
   set_tests_properties(model.${name} PROPERTIES
     LABELS model
     TIMEOUT 120
     SKIP_RETURN_CODE 77
-    ENVIRONMENT "UCTOOL_BUILD_DIR=${CMAKE_BINARY_DIR};UCX_HANDLE_ERRORS=none")
+    ENVIRONMENT "UCTOOL_BUILD_DIR=${CMAKE_BINARY_DIR};UCX_HANDLE_ERRORS=none;UCX_IB_PCI_RELAXED_ORDERING=off")
 endfunction()
 
 # Programs by other authors vouch for the formats. Each run wraps its completion queue several times.
@@ -44,11 +45,13 @@ model_test(read_lat_events ${pair} ib_read_lat -F -e -n 500)
 model_test(send_bw ${pair} ib_send_bw ${perftest_options} -n 2000 -Q 1)
 model_test(atomic_bw ${pair} ib_atomic_bw ${perftest_options} -n 5000 -Q 1)
 
+set(relaxed env UCX_IB_PCI_RELAXED_ORDERING=on)
 foreach(transport rc_mlx5 dc_mlx5)
   set(ucx_perftest ${pair} ucx_perftest -d mlx5_0:1 -x ${transport} -f -w 100)
   model_test(ucx_${transport}_am ${ucx_perftest} -t am_bw -n 70000)
   model_test(ucx_${transport}_put_strict --strict-doorbell ${ucx_perftest} -t put_bw -n 20000)
   model_test(ucx_${transport}_fadd32 ${ucx_perftest} -t fadd -s 4 -n 1000)
+  model_test(ucx_${transport}_fadd32_relaxed ${relaxed} ${ucx_perftest} -t fadd -s 4 -n 1000)
 endforeach()
 
 # The benchmarks hardly look at their data, so a value check through UCX vouches for that.
@@ -65,6 +68,8 @@ foreach(kind rc dc)
   ucx_check(${kind} ${kind}_mlx5 ${all_right} env ${prefix}_TX_INLINE_RESP=64)
   ucx_check(${kind}_replies_in_memory ${kind}_mlx5 ${all_right} --strict-doorbell env ${prefix}_TX_INLINE_RESP=0)
   ucx_check(${kind}_no_devx ${kind}_mlx5 ${standard_right} --no-devx)
+  ucx_check(${kind}_relaxed ${kind}_mlx5 ${all_right} ${relaxed})
+  ucx_check(${kind}_no_devx_relaxed ${kind}_mlx5 ${standard_right} --no-devx ${relaxed})
 endforeach()
 ucx_check(no_masked_atomic rc_mlx5 ${standard_right} --fault no-masked-atomic)
 # A damaged message header makes UCX abort, so the messages, which come first, are spared.
