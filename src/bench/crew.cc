@@ -30,10 +30,11 @@ Crew::Crew(const CrewPlan& plan) {
     route_ = choose_route(plan.route, hosts, local ? "this host" : plan.destination.host);
     choose_cpus(plan);
     connect(plan);
-  } catch (Error& error) {
+  } catch (const std::exception&) {
+    Error error = current_error();
     for (const auto& member : members_) member->far_end.peer().leave(&error);
     if (error.stage.empty()) error.stage = "set-up";
-    throw;
+    throw Error(error);
   }
 }
 
@@ -57,6 +58,25 @@ void Crew::choose_cpus(const CrewPlan& plan) {
   if (distinct.size() < plan.threads * (both_here ? 2U : 1U)) {
     notes_.emplace_back("threads of this run share a CPU, so latency and rates are affected");
   }
+  // Only a NIC outruns a core, and whoever names CPUs wants the run kept to those.
+  for (size_t end = 0; end < 2; ++end) {
+    if (plan.spare_cpus && route_.transport->rdma() && !plan.first_cpus[end]) choose_spare_cpus(plan, end);
+  }
+}
+
+void Crew::choose_spare_cpus(const CrewPlan& plan, size_t end) {
+  std::vector<int> taken = cpus_[end];
+  if (route_.hosts[0].same_machine(route_.hosts[1])) {
+    for (const auto* other : {&cpus_[1 - end], &spare_cpus_[1 - end]})
+      taken.insert(taken.begin(), other->begin(), other->end());
+  }
+  const size_t wanted = plan.threads * Session::kMaxSpareCpus;
+  const std::string& device = route_.path.ends[end].device;
+  for (const int cpu :
+       end == 0 ? pick_cpus(wanted, device, taken) : members_[0]->far_end.pick_cpus(wanted, device, taken)) {
+    if (std::ranges::find(taken, cpu) != taken.end()) break;  // There are no more free cores.
+    taken.push_back(spare_cpus_[end].emplace_back(cpu));
+  }
 }
 
 void Crew::connect(const CrewPlan& plan) {
@@ -71,7 +91,14 @@ void Crew::connect(const CrewPlan& plan) {
                          plan.memory[1 - end]};
     };
     Session& session = member.station.session;
-    const auto far_notes = member.far_end.open(config(1), cpus_[1][index], [&] { session.open(config(0)); });
+    std::array<std::vector<int>, 2> spare;
+    for (size_t end = 0; end < 2; ++end) {
+      for (size_t i = index; i < spare_cpus_[end].size(); i += plan.threads)
+        spare[end].push_back(spare_cpus_[end][i]);
+    }
+    session.spare_cpus = spare[0];
+    const auto far_notes =
+        member.far_end.open(config(1), cpus_[1][index], spare[1], [&] { session.open(config(0)); });
     member.far_end.connect(plan.qps);
     if (index != 0) return;
     const std::vector<std::string>& own_notes = session.iface().notes();
@@ -99,36 +126,47 @@ std::array<Counters, 2> Crew::counters() {
   return sums;
 }
 
-void Crew::line_up(Member& member) {
-  const uint64_t all_here = (arrivals_++ / members_.size() + 1) * members_.size();
-  if (members_.size() > 1) member.station.session.wait_for_peer([&] { return arrivals_ >= all_here; });
+Meeting Crew::meet(Member& member, bool more) {
+  const uint64_t held = meetings_;
+  if (more) any_more_ = true;
+  if (++arrived_ == members_.size()) {
+    last_meeting_ = {Clock::now(), any_more_.exchange(false)};
+    arrived_ = 0;
+    ++meetings_;
+  } else {
+    member.station.session.wait_for_peer([&] { return meetings_ != held; });
+  }
+  return last_meeting_;
 }
 
 void Crew::run(const std::function<void(size_t, Member&)>& work) {
   std::optional<Error> first;
   std::atomic<bool> stopping = false;
+  const auto stop = [&](Member& member) {
+    Error error = current_error();
+    error.stage = member.station.session.stage;
+    if (!stopping.exchange(true)) first = error;
+    cancel();
+    member.far_end.peer().leave(&error);
+  };
   const auto run_one = [&](size_t index) {
     Member& member = *members_[index];
-    const auto stop = [&](Error error) {
-      error.stage = member.station.session.stage;
-      if (!stopping.exchange(true)) first = error;
-      cancel();
-      member.far_end.peer().leave(&error);
-    };
     try {
       pin_thread(cpus_[0][index]);
       work(index, member);
-      line_up(member);  // An idle member must still answer its far end.
-    } catch (const Error& error) {
-      stop(error);
-    } catch (const std::bad_alloc&) {
-      stop(Error(Fault::kBroke, "out of memory"));
+      meet(member, false);  // An idle member must still answer its far end.
+    } catch (const std::exception&) {
+      stop(member);
     }
   };
   {
     std::vector<std::jthread> threads;
-    for (size_t index = 1; index < members_.size(); ++index) threads.emplace_back(run_one, index);
-    run_one(0);
+    try {
+      for (size_t index = 1; index < members_.size(); ++index) threads.emplace_back(run_one, index);
+      run_one(0);
+    } catch (const std::exception&) {
+      stop(*members_[0]);
+    }
   }
   if (first) throw Error(*first);
 }

@@ -22,6 +22,7 @@ struct CrewPlan {
   uint32_t depth = 128;
   std::array<std::optional<int>, 2> first_cpus;  ///< Here and there; further threads take the next ones.
   std::array<MemoryType, 2> memory{};
+  bool spare_cpus = false;  ///< Whether free cores may help with checking.
   Duration timeout = std::chrono::seconds(10);
   /// If set, it is called with both ends' facts before the route is chosen.
   std::function<void(Peer&, const std::array<HostFacts, 2>&)> greeted;
@@ -43,11 +44,12 @@ class Crew {
   /// ends told; the first error is then thrown here, and the crew is of no more use.
   void run(const std::function<void(size_t, Member&)>& work);
   /// Inside run(): waits until every thread has called it equally often.
-  void line_up(Member& member);
+  Meeting meet(Member& member, bool more);
 
   /// From any thread: makes run() fail soon.
   void cancel() { cancelled_ = true; }
   std::vector<Meter*> meters() const;
+  const std::vector<std::unique_ptr<Member>>& members() const { return members_; }
 
   /// The interfaces' counters, here and there, summed over the threads.
   std::array<Counters, 2> counters();
@@ -61,13 +63,18 @@ class Crew {
 
  private:
   void choose_cpus(const CrewPlan& plan);
+  void choose_spare_cpus(const CrewPlan& plan, size_t end);
   void connect(const CrewPlan& plan);
 
   std::atomic<bool> cancelled_ = false;
-  std::atomic<uint64_t> arrivals_ = 0;
+  std::atomic<size_t> arrived_ = 0;  ///< At the meeting under way.
+  std::atomic<bool> any_more_ = false;
+  std::atomic<uint64_t> meetings_ = 0;
+  Meeting last_meeting_{};
   std::vector<std::unique_ptr<Member>> members_;
   Route route_;
   std::array<std::vector<int>, 2> cpus_;
+  std::array<std::vector<int>, 2> spare_cpus_;  ///< For all threads together.
   std::vector<std::string> notes_;
 };
 

@@ -41,18 +41,7 @@ void Round::fill_outcome(std::byte* buffer) const {
   });
 }
 
-void Round::check(const Buffer& buffer) const {
-  const Op& kind = find_op(op);
-  buffer.refresh(offset(0, 0), grid.bank_bytes());
-  for_each([&, data = buffer.host()](uint64_t link, uint64_t slot) {
-    const uint64_t expected = outcome(kind, grid.size, key(link, slot));
-    if (const auto mismatch = check_pattern(data + offset(link, slot), grid.size, expected)) {
-      throw mismatch->error(name(link, slot));
-    }
-  });
-}
-
-Error Round::blame(Mismatch mismatch, const std::function<uint64_t(uint64_t, uint64_t)>& last) const {
+Error Round::blame(Mismatch mismatch) const {
   if (mismatch.offset < grid.start)
     return mismatch.error(fmt::format("the guard bytes before the first {}", op));
   const uint64_t index = std::min((mismatch.offset - grid.start) / grid.stride, grid.links * grid.slots - 1);
@@ -60,8 +49,7 @@ Error Round::blame(Mismatch mismatch, const std::function<uint64_t(uint64_t, uin
   const uint64_t slot = index % grid.slots;
   mismatch.offset -= grid.offset(0, link, slot);
   const bool inside = mismatch.offset < grid.size && slot < count_on(link);
-  return mismatch.error((inside ? "" : "the guard bytes near ") +
-                        name_operation(op, last(link, slot), link, grid.links));
+  return mismatch.error((inside ? "" : "the guard bytes near ") + name(link, slot));
 }
 
 }  // namespace uctool

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <string>
 
 #include "bench/job.h"
@@ -34,17 +33,16 @@ struct Grid {
   uint64_t bytes() const;
 };
 
-/// A bank's worth of numbered operations, from which either end can work out every byte.
+/// One sweep over a grid's slots: numbered operations, from which either end can work out every byte.
 struct Round {
   Grid grid;
   std::string op;
   uint64_t seed = 0;
-  uint64_t number = 0;  ///< Rounds take the banks in turn.
-  uint64_t count = 0;   ///< Operations, shared evenly between the links.
+  uint64_t number = 0;
+  uint64_t count = 0;  ///< Operations, shared evenly between the links.
 
-  uint64_t bank() const { return number % grid.banks; }
   uint64_t count_on(uint64_t link) const { return share(count, link, grid.links); }
-  uint64_t offset(uint64_t link, uint64_t slot) const { return grid.offset(bank(), link, slot); }
+  uint64_t offset(uint64_t link, uint64_t slot) const { return grid.offset(0, link, slot); }
   /// The pattern of a transfer, or the word that an atomic finds.
   uint64_t key(uint64_t link, uint64_t slot) const { return derive(link_seed(seed, link), operation(slot)); }
   uint64_t operation(uint64_t slot) const { return number * grid.slots + slot; }
@@ -67,11 +65,8 @@ struct Round {
   void fill(const Buffer& buffer) const;
   /// What each slot should hold afterwards: its pattern, or what its atomic makes of that.
   void fill_outcome(std::byte* buffer) const;
-  /// Throws a Fault::kCorrupt unless each slot holds that.
-  void check(const Buffer& buffer) const;
-  /// The error for a mismatch at an offset in the buffer. `last(link, slot)` numbers the operation that
-  /// wrote a slot.
-  Error blame(Mismatch mismatch, const std::function<uint64_t(uint64_t, uint64_t)>& last) const;
+  /// The error for a mismatch at an offset in the buffer.
+  Error blame(Mismatch mismatch) const;
 };
 
 /// The atomic with random operands that goes with a word; half of the compare-swaps match it.

@@ -7,6 +7,8 @@ void Tally::add(const Tally& other) {
   ops += other.ops;
   bytes += other.bytes;
   verified_bytes += other.verified_bytes;
+  timed_ops += other.timed_ops;
+  checked_ops += other.checked_ops;
 }
 
 void Measurement::merge(const Measurement& other) {
@@ -14,6 +16,8 @@ void Measurement::merge(const Measurement& other) {
     i < tallies.size() ? tallies[i].add(other.tallies[i]) : tallies.push_back(other.tallies[i]);
   }
   seconds = std::max(seconds, other.seconds);
+  ended = std::max(ended, other.ended);
+  gaps.add(other.gaps);
   latency.merge(other.latency);
   ping_pong |= other.ping_pong;
 }

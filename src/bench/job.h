@@ -12,7 +12,8 @@
 namespace uctool {
 
 enum class Workload : uint8_t { kBenchmark, kMix, kMemheap };
-enum class Verify : uint8_t { kAfter, kAll, kOff };
+enum class Verify : uint8_t { kDuring, kAfter, kAll, kOff };
+inline constexpr std::array<std::string_view, 4> kVerifyNames = {"during", "after", "all", "off"};
 
 /// How long a pass runs: to its count or for its time, whichever comes first.
 struct Length {
@@ -39,7 +40,8 @@ struct Job {
   std::optional<uint64_t> warmup;
   bool latency = true;
   bool bandwidth = true;
-  Verify verify = Verify::kAfter;
+  Verify verify = Verify::kDuring;
+  bool intervals = false;  ///< Whether arrivals are reported as the pass goes on.
   uint32_t depth = 1;
   std::optional<uint64_t> working_set;  ///< Bytes that a transfer's bandwidth pass goes round, at each end.
   uint64_t seed = 0;
@@ -64,17 +66,38 @@ struct Tally {
   uint64_t ops = 0;
   uint64_t bytes = 0;
   uint64_t verified_bytes = 0;
+  uint64_t timed_ops = 0;    ///< In the latency pass and the bandwidth pass.
+  uint64_t checked_ops = 0;  ///< Those of them that were checked.
 
   void add(const Tally& other);
+};
+
+/// The times in which nothing arrived.
+struct Gaps {
+  Duration longest{};
+  Duration longest_unusual{};  ///< Of those that were over ten times the usual gap of their pass.
+
+  void add(const Gaps& other) {
+    longest = std::max(longest, other.longest);
+    longest_unusual = std::max(longest_unusual, other.longest_unusual);
+  }
 };
 
 /// What a job has measured so far. Workloads keep it up to date, so that it tells something after a failure.
 struct Measurement {
   std::vector<Tally> tallies;
-  std::optional<double> seconds;  ///< Of the bandwidth pass, once it has finished.
-  Histogram latency;              ///< Ticks for a round trip.
+  /// Of the bandwidth pass, once it has finished: a window that all threads and both directions share.
+  std::optional<double> seconds;
+  Time ended;  ///< When that window closed.
+  Gaps gaps;
+  Histogram latency;  ///< Ticks for a round trip.
   bool ping_pong = false;
 
+  /// Lengthens the bandwidth pass by a window.
+  void add_window(Time start, Time end) {
+    seconds = seconds.value_or(0) + uctool::seconds(end - start);
+    ended = end;
+  }
   /// Adds what another thread, or the other direction, did at the same time.
   void merge(const Measurement& other);
 };

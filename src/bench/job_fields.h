@@ -1,12 +1,15 @@
 #pragma once
 
+#include "bench/grid.h"
 #include "bench/job.h"
 #include "session/rpc.h"
 
-// How a Job crosses the control channel.
+// How jobs and their buffers' layouts cross the control channel.
 namespace uctool {
 
+UCTOOL_FIELDS(Grid, size, stride, slots, links, banks, start)
+UCTOOL_FIELDS(Gaps, longest, longest_unusual)
 UCTOOL_FIELDS(Job, workload, ops, layout, size, width, count, duration, warmup, latency, bandwidth, verify,
-              depth, working_set, seed, align, heap_size, flush_worker, blocking)
+              intervals, depth, working_set, seed, align, heap_size, flush_worker, blocking)
 
 }  // namespace uctool

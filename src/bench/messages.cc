@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "bench/ticks.h"
 #include "session/rpc.h"
 
 namespace uctool {
@@ -14,9 +15,8 @@ struct Expect {
   static constexpr const char* kName = "expect";
   using Reply = Done;
   uint64_t seed = 0;
-  bool check = false;
 };
-UCTOOL_FIELDS(Expect, seed, check)
+UCTOOL_FIELDS(Expect, seed)
 
 struct Count {
   static constexpr const char* kName = "count";
@@ -25,17 +25,12 @@ struct Count {
 };
 UCTOOL_FIELDS(Count, links)
 
-Status send_empty(Link& link, AmId id) noexcept {
-  return link.send(link.direct(Transfer::kAm, Layout::kShortIov, 0) ? Layout::kShortIov : Layout::kBcopy, id,
-                   {}, {}, nullptr);
-}
-
 }  // namespace
 
 MessageDesk::MessageDesk(Session& session) : session_(session) {
   serve<Expect>(session, [this](Peer& peer, const Expect& request) {
     for (size_t i = 0; i < peer.links.size(); ++i) {
-      inboxes_[peer.links[i]->endpoint().index()] = {{}, request.check, request.seed, i, peer.links.size()};
+      inboxes_[peer.links[i]->endpoint().index()] = {{}, request.seed, i, peer.links.size()};
     }
   });
   serve<Count>(session, [this](Peer& peer, const Count& request) {
@@ -52,19 +47,18 @@ MessageDesk::MessageDesk(Session& session) : session_(session) {
 void MessageDesk::listen() {
   Iface& iface = session_.iface();
   inboxes_.resize(iface.config().max_endpoints);
-  owed_acks_.reserve(inboxes_.size());
   iface.set_handler(kDataId, AmHandler::of<&MessageDesk::on_data>(*this));
-  iface.set_handler(kSyncId, AmHandler::of<&MessageDesk::on_sync>(*this));
-  iface.set_handler(kAckId, AmHandler::of<&MessageDesk::on_ack>(*this));
-  session_.add_task(*this);
+  iface.set_handler(kUncheckedDataId, AmHandler::of<&MessageDesk::on_unchecked_data>(*this));
 }
 
-void MessageDesk::expect(Peer& peer, uint64_t seed, bool check) { call(peer, Expect{seed, check}); }
+void MessageDesk::expect(Peer& peer, uint64_t seed) { call(peer, Expect{seed}); }
 
-void MessageDesk::sync(Peer& peer) {
-  const uint64_t wanted = acks_ + peer.links.size();
-  for (const auto& link : peer.links) session_.post([&] { return send_empty(*link, kSyncId); });
-  session_.wait([&] { return acks_ >= wanted; });
+void MessageDesk::expect_slots(const Peer& peer, const SlotMap& map, CheckBudget& budget) {
+  map_ = &map;
+  budget_ = &budget;
+  std::ranges::fill(inboxes_, Inbox{});
+  for (size_t i = 0; i < map.ring.links; ++i)
+    inboxes_[peer.links[i]->endpoint().index()] = {{}, 0, i, map.ring.links, 0, map.ring_slots() != 0};
 }
 
 void MessageDesk::confirm(Peer& peer, const std::vector<MessageCount>& sent) {
@@ -80,39 +74,60 @@ void MessageDesk::confirm(Peer& peer, const std::vector<MessageCount>& sent) {
   }
 }
 
-void MessageDesk::on_data(Endpoint& from, const Message& message) noexcept {
+void MessageDesk::on_unchecked_data(Endpoint& from, const Message& message) noexcept {
   Inbox& inbox = inboxes_[from.index()];
-  if (inbox.check) return check(inbox, from, message);
   inbox.count.bytes += message.length;
   // A branch, or the two sums become one vector, which is slow to read back.
   if (message.last()) ++inbox.count.messages;
 }
 
-void MessageDesk::check(Inbox& inbox, Endpoint& from, const Message& message) noexcept {
-  const uint64_t number = inbox.count.messages;
-  const auto name = [&] { return name_operation("am", number, inbox.link, inbox.links); };
-  const uint64_t key = message_key(inbox.seed, inbox.link, number);
-  if (message.offset != inbox.assembled) {
-    (void)from.fail(Status::kCorrupt,
-                    fmt::format("wrong data in {}, offset {}: the fragment for offset {} came instead",
-                                name(), inbox.assembled, message.offset));
-  } else if (const auto mismatch = check_pattern(message.data, message.length, key, message.offset)) {
-    (void)from.fail(Status::kCorrupt, mismatch->error(name()).what());
-  }
-  inbox.assembled = message.last() ? 0 : message.offset + message.length;
+void MessageDesk::on_data(Endpoint& from, const Message& message) noexcept {
+  Inbox& inbox = inboxes_[from.index()];
+  if (inbox.from_slots) return check_slot(inbox, from, message);
+  check(inbox, from, message, message_key(inbox.seed, inbox.link, inbox.count.messages));
   if (message.last()) inbox.count.add_checked(message.total);
 }
 
-void MessageDesk::on_sync(Endpoint& from, const Message& /*message*/) noexcept {
-  if (owed_acks_.size() < inboxes_.size()) owed_acks_.push_back(from.index());
+void MessageDesk::check_slot(Inbox& inbox, Endpoint& from, const Message& message) noexcept {
+  const Grid& ring = map_->ring;
+  if (inbox.position == inbox.row_end) {
+    inbox.key = map_->key_at(map_->row(inbox.link, inbox.position).source);
+    inbox.row_end += ring.slots;
+  }
+  // Reading the clock costs more than checking a short message, so few of those are timed.
+  if (message.length >= 2048 || inbox.position % 61 == 0 || budget_->learning()) {
+    const uint64_t start = ticks();
+    check(inbox, from, message, inbox.key);
+    budget_->spent(ticks() - start,
+                   static_cast<double>(message.length + 1) / static_cast<double>(message.total + 1));
+  } else {
+    check(inbox, from, message, inbox.key);
+  }
+  inbox.count.bytes += message.length;
+  if (!message.last()) return;
+  ++inbox.count.messages;
+  ++inbox.position;
+  inbox.key += ring.stride / 8 * kPatternStep;
 }
 
-unsigned MessageDesk::step() noexcept {
-  if (owed_acks_.empty()) return 0;
-  return static_cast<unsigned>(std::erase_if(owed_acks_, [this](uint32_t index) {
-    Link* link = session_.worker().link_at(index);
-    return link == nullptr || send_empty(*link, kAckId) != Status::kNoResource;
-  }));
+inline void MessageDesk::check(Inbox& inbox, Endpoint& from, const Message& message, uint64_t key) noexcept {
+  if (message.offset != inbox.assembled ||
+      !matches_pattern(message.data, message.length, key, message.offset))
+    reject(inbox, from, message, key);
+  inbox.assembled = message.last() ? 0 : message.offset + message.length;
+}
+
+void MessageDesk::reject(const Inbox& inbox, Endpoint& from, const Message& message, uint64_t key) noexcept {
+  const std::string name = name_operation("am", inbox.count.messages, inbox.link, inbox.links);
+  if (message.offset != inbox.assembled) {
+    (void)from.fail(Status::kCorrupt,
+                    fmt::format("wrong data in {}, offset {}: the fragment for offset {} came instead", name,
+                                inbox.assembled, message.offset));
+    return;
+  }
+  const Mismatch mismatch =
+      check_pattern(message.data, message.length, key, message.offset).value_or(Mismatch{});
+  (void)from.fail(Status::kCorrupt, mismatch.error(name).what());
 }
 
 }  // namespace uctool

@@ -3,19 +3,29 @@
 #include <cstdint>
 #include <vector>
 
-#include "bench/grid.h"
+#include "bench/verify/check_budget.h"
+#include "bench/verify/slot_map.h"
 #include "session/session.h"
 
 namespace uctool {
 
 /// The workloads' active-message ids.
-enum : AmId { kDataId, kSyncId, kAckId, kPingId, kPongId };
+enum : AmId {
+  kDataId,           ///< Counted, and every byte checked.
+  kUncheckedDataId,  ///< Only counted.
+  kMarkId,
+  kReceiptId,
+  kPingId,
+  kPongId,
+  kUncheckedPingId,
+  kUncheckedPongId
+};
 
-/// What has gone over a link as kDataId since MessageDesk::expect().
+/// The data messages that have gone over a link since the target began to expect them.
 struct MessageCount {
   uint64_t messages = 0;
   uint64_t bytes = 0;
-  uint64_t lengths = 0;  ///< A digest of the lengths in order; kept only while contents are checked.
+  uint64_t lengths = 0;  ///< A digest of the lengths in order, where they may differ.
 
   void add_checked(uint64_t length) noexcept {
     ++messages;
@@ -26,8 +36,8 @@ struct MessageCount {
 };
 
 /// Both halves of a stream of active messages: it counts and checks those that arrive, and asks the far
-/// end's desk about those that this end sent. Message N on a link holds the pattern of message_key().
-class MessageDesk final : public Task {
+/// end's desk about those that this end sent.
+class MessageDesk {
  public:
   explicit MessageDesk(Session& session);
   /// Call it once the session's interface is open.
@@ -37,34 +47,40 @@ class MessageDesk final : public Task {
     return derive(Round::link_seed(seed, link), number);
   }
 
-  /// Has the peer start counting from zero, and with `check` look at every byte.
-  void expect(Peer& peer, uint64_t seed, bool check);
-  /// Returns when the peer's handler has had every message so far. It asks over the data path.
-  void sync(Peer& peer);
-  /// After sync(): throws a Fault::kCorrupt unless the peer counted, link by link, what was sent.
-  void confirm(Peer& peer, const std::vector<MessageCount>& sent);
-
-  unsigned step() noexcept override;
+  /// Has the peer count from zero. Message N on a link, of any length, must hold the pattern of
+  /// message_key().
+  static void expect(Peer& peer, uint64_t seed);
+  /// At the target: counts from zero. Each message as kDataId must hold what the map's next ring slot would.
+  /// The map and the budget must outlive the messages.
+  void expect_slots(const Peer& peer, const SlotMap& map, CheckBudget& budget);
+  /// After Receipts::sync(): throws a Fault::kCorrupt unless the peer counted, link by link, what was sent.
+  static void confirm(Peer& peer, const std::vector<MessageCount>& sent);
 
  private:
   struct Inbox {
     MessageCount count;
-    bool check = false;
     uint64_t seed = 0;
     size_t link = 0;
     size_t links = 0;
     size_t assembled = 0;  ///< Bytes so far of a message that comes in fragments.
+
+    bool from_slots = false;
+    uint64_t position = 0;  ///< In the ring.
+    uint64_t row_end = 0;   ///< The position at which `key` must be looked up again.
+    uint64_t key = 0;
   };
 
   void on_data(Endpoint& from, const Message& message) noexcept;
-  [[gnu::noinline]] static void check(Inbox& inbox, Endpoint& from, const Message& message) noexcept;
-  void on_sync(Endpoint& from, const Message& message) noexcept;
-  void on_ack(Endpoint& /*from*/, const Message& /*message*/) noexcept { ++acks_; }
+  void on_unchecked_data(Endpoint& from, const Message& message) noexcept;
+  void check_slot(Inbox& inbox, Endpoint& from, const Message& message) noexcept;
+  static void check(Inbox& inbox, Endpoint& from, const Message& message, uint64_t key) noexcept;
+  [[gnu::cold]] static void reject(const Inbox& inbox, Endpoint& from, const Message& message,
+                                   uint64_t key) noexcept;
 
   Session& session_;
   std::vector<Inbox> inboxes_;  ///< By Endpoint::index().
-  std::vector<uint32_t> owed_acks_;
-  uint64_t acks_ = 0;
+  const SlotMap* map_ = nullptr;
+  CheckBudget* budget_ = nullptr;
 };
 
 }  // namespace uctool

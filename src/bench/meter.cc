@@ -4,29 +4,55 @@
 
 namespace uctool {
 
-void Meter::begin(const char* pass, Length length, bool timed) {
+Duration Meter::Waits::unusual(uint64_t ops, uint64_t qps) const {
+  if (count == 0) return {};
+  // QPs that share a slow link may all deliver together, so the usual gap is that of one of them.
+  const double usual = seconds(total) * static_cast<double>(qps) / static_cast<double>(count);
+  // Operations that are reported in a lump were on their way for a part of the gap.
+  const double lump = seconds(total) * static_cast<double>(ops_after_longest) /
+                      static_cast<double>(std::max<uint64_t>(ops, 1));
+  return seconds(longest) - lump > 10 * usual ? longest : Duration::zero();
+}
+
+void Meter::begin(Kind kind, Length length, uint64_t qps) {
   const std::lock_guard lock(mutex_);
-  last_added_ = Clock::now();
-  longest_stall_ = {};
+  last_arrival_ = Clock::now();
+  arrivals_ = pauses_ = {};
+  qps_ = qps;
   ops_ = bytes_ = 0;
-  pass_ = {pass, length, last_added_, std::nullopt};
-  timing_ = timed;
+  pass_ = {kind, length, last_arrival_, std::nullopt};
+  paused_at_.reset();
+  timing_ = kind == kBandwidth;
+  if (kind >= kLatency) ++passes_with_figures_;
 }
 
 void Meter::end() {
-  const Time now = Clock::now();
-  add(0, 0, now);
   const std::lock_guard lock(mutex_);
+  const Duration unusual = std::max(arrivals_.unusual(ops_, qps_), pauses_.unusual(0, 1));
+  gaps_.add({std::max(arrivals_.longest, unusual), unusual});
   if (!std::exchange(timing_, false)) return;
   ended_timed_ = read();
-  ended_timed_->end = now;
-  ended_timed_->longest_stall = longest_stall_;
+  ended_timed_->end = Clock::now();
+}
+
+void Meter::pause() {
+  const std::lock_guard lock(mutex_);
+  paused_at_ = Clock::now();
+}
+
+void Meter::resume() {
+  const std::lock_guard lock(mutex_);
+  last_arrival_ = Clock::now();
+  const Duration pause = last_arrival_ - std::exchange(paused_at_, std::nullopt).value_or(last_arrival_);
+  pauses_.add(pause, 0);
+  pass_.paused += pause;
 }
 
 Meter::Reading Meter::read() const {
   Reading reading = pass_;
   reading.ops = ops_;
   reading.bytes = bytes_;
+  if (paused_at_) reading.paused += Clock::now() - *paused_at_;
   return reading;
 }
 

@@ -8,16 +8,15 @@ namespace {
 
 constexpr Duration kRedraw = std::chrono::milliseconds(200);
 
-Progress progress_of(const Meter::Reading& pass, Time now) {
+}  // namespace
+
+Progress Progress::of(const Meter::Reading& pass, Time now) {
   const double spent = seconds(now - pass.start);
   const double fraction =
       std::min(1.0, std::max(static_cast<double>(pass.ops) / static_cast<double>(pass.length.count),
                              spent / seconds(pass.length.time)));
-  const double left = std::min(spent / std::max(fraction, 1e-9) - spent, 1e8);
-  return {pass.pass, fraction, std::chrono::round<Duration>(std::chrono::duration<double>(left))};
+  return {Meter::kKindNames.at(pass.kind), fraction, to_duration(spent / std::max(fraction, 1e-9) - spent)};
 }
-
-}  // namespace
 
 Monitor::Monitor(std::vector<Meter*> meters, std::optional<Duration> interval, Hooks hooks)
     : meters_(std::move(meters)), interval_(interval), hooks_(std::move(hooks)) {
@@ -33,7 +32,6 @@ std::optional<Meter::Reading> Monitor::timed_pass() const {
     sum->ops += part.ops;
     sum->bytes += part.bytes;
     sum->end = sum->end && part.end ? std::max(sum->end, part.end) : std::nullopt;
-    sum->longest_stall = std::max(sum->longest_stall, part.longest_stall);
   }
   return sum;
 }
@@ -48,7 +46,7 @@ void Monitor::watch(const std::stop_token& stop) {
          !never.wait_until(lock, stop, next, [&] { return stop.stop_requested(); });) {
       next = look();
     }
-  } catch (const Error&) {
+  } catch (const std::exception&) {
     failure_ = std::current_exception();
     if (hooks_.failed) hooks_.failed();
   }
@@ -63,30 +61,30 @@ Time Monitor::look() {
     if (beats(now) > beats(counted_.end.value_or(pass->start))) close_interval(*pass, now);
     next = std::min(next, pass->start + (beats(now) + 1) * *interval_);
   }
-  if (hooks_.progress) hooks_.progress(progress_of(meters_[0]->current(), now));
+  if (hooks_.progress) hooks_.progress(Progress::of(meters_[0]->current(), now));
   return next;
 }
 
 void Monitor::close_interval(const Meter::Reading& pass, Time at) {
-  const Duration length = at - counted_.end.value_or(pass.start);
+  const Duration length = at - counted_.end.value_or(pass.start) - (pass.paused - counted_.paused);
+  const bool whole = length >= *interval_ / 2;
+  // Time that was mostly a pause counts towards the next interval.
+  if (length <= Duration::zero() || (!whole && !pass.end && pass.paused != counted_.paused)) return;
   const Bandwidth part{pass.ops - counted_.ops, pass.bytes - counted_.bytes, seconds(length)};
   counted_ = pass;
   counted_.end = at;
-  const bool whole = length >= *interval_ / 2;
-  if (whole)
-    steadiness_.worst_bytes_per_s =
-        std::min(steadiness_.worst_bytes_per_s.value_or(1e300), part.bytes_per_s());
+  if (whole) worst_bytes_per_s_ = std::min(worst_bytes_per_s_.value_or(1e300), part.bytes_per_s());
   hooks_.interval(++closed_, part, whole);
 }
 
-Steadiness Monitor::finish() {
+void Monitor::stop() {
   thread_ = {};
-  if (failure_) std::rethrow_exception(failure_);
-  if (const auto pass = timed_pass(); interval_ && pass && pass->end) {
-    if (*pass->end > counted_.end.value_or(pass->start)) close_interval(*pass, *pass->end);
-    steadiness_.longest_stall_ns = seconds(pass->longest_stall) * 1e9;
-  }
-  return steadiness_;
+  if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
+}
+
+std::optional<double> Monitor::finish() {
+  if (const auto pass = timed_pass(); interval_ && pass && pass->end) close_interval(*pass, *pass->end);
+  return worst_bytes_per_s_;
 }
 
 }  // namespace uctool

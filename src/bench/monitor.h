@@ -16,6 +16,8 @@ struct Progress {
   const char* pass;
   double fraction;
   Duration left;
+
+  static Progress of(const Meter::Reading& pass, Time now);
 };
 
 /// Watches the meters of one row from a thread of its own, so that the timed loops never print.
@@ -32,8 +34,10 @@ class Monitor {
 
   Monitor(std::vector<Meter*> meters, std::optional<Duration> interval, Hooks hooks);
 
-  /// Stops watching and reports the last interval. Throws what a hook threw.
-  Steadiness finish();
+  /// Ends the thread. Throws what a hook threw.
+  void stop();
+  /// After stop(): reports the last interval, and returns the bandwidth of the worst.
+  std::optional<double> finish();
 
  private:
   /// The sum over the threads, if the first has begun its timed pass.
@@ -48,7 +52,7 @@ class Monitor {
   Hooks hooks_;
   uint64_t closed_ = 0;
   Meter::Reading counted_;  ///< Its `end` is that of the last interval closed.
-  Steadiness steadiness_;
+  std::optional<double> worst_bytes_per_s_;
   std::exception_ptr failure_;
   std::jthread thread_;
 };

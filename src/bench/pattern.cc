@@ -46,7 +46,7 @@ void fill_pattern(std::byte* data, size_t length, uint64_t key, size_t offset) n
   for (size_t i = 0; i < words.count; ++i) store(data + words.at + kWord * i, words.first + i * kPatternStep);
 }
 
-bool matches_pattern(const std::byte* data, size_t length, uint64_t key, size_t offset) noexcept {
+bool matches_pattern_at_any_size(const std::byte* data, size_t length, uint64_t key, size_t offset) noexcept {
   const uint64_t head = word_at(key, offset);
   uint64_t wrong = 0;
   if (length < kWord) {

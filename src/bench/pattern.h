@@ -29,7 +29,11 @@ std::optional<Mismatch> compare_words(uint64_t expected, uint64_t found, size_t 
 
 /// `offset` is that of `data` in the operation; a mismatch's is in the operation too.
 void fill_pattern(std::byte* data, size_t length, uint64_t key, size_t offset = 0) noexcept;
-bool matches_pattern(const std::byte* data, size_t length, uint64_t key, size_t offset = 0) noexcept;
+bool matches_pattern_at_any_size(const std::byte* data, size_t length, uint64_t key, size_t offset) noexcept;
+inline bool matches_pattern(const std::byte* data, size_t length, uint64_t key, size_t offset = 0) noexcept {
+  if (length == sizeof key && offset == 0) return load<uint64_t>(data) == key;
+  return matches_pattern_at_any_size(data, length, key, offset);
+}
 std::optional<Mismatch> check_pattern(const std::byte* data, size_t length, uint64_t key, size_t offset = 0);
 
 }  // namespace uctool

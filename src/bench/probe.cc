@@ -186,8 +186,13 @@ class Prober {
     if (row.link_share) finding.found += fmt::format(", {:.0f}% of the link's rate", 100 * *row.link_share);
     const std::string changes = row.changes_text();
     if (!changes.empty()) finding.found += "; " + changes;
-    if (const std::optional<Trouble> trouble = row.worst_trouble();
-        trouble && trouble != Trouble::kCongestion) {
+    if (const std::string unstable = Thresholds{}.instability(row); !unstable.empty() && changes.empty()) {
+      finding.level = Level::kWarn;
+      finding.found += "; " + unstable;
+      finding.advice =
+          "look for a link that flaps or pauses, with `uctool put HOST --mode bw -D 1m --interval 1s`";
+    } else if (const std::optional<Trouble> trouble = row.worst_trouble();
+               trouble && trouble != Trouble::kCongestion) {
       finding.level = Level::kWarn;
       finding.advice = about(*trouble).advice;
     } else if (row.link_share.value_or(1) < kFullShare && !any_software_device()) {

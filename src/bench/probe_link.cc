@@ -5,27 +5,55 @@
 #include "session/examination.h"
 
 namespace uctool {
+namespace {
+
+std::array<PortCounters, 2> joined(std::array<PortCounters, 2> ports, const std::array<Counters, 2>& totals) {
+  for (size_t end = 0; end < 2; ++end) ports[end].insert(totals[end].begin(), totals[end].end());
+  return ports;
+}
+
+}  // namespace
 
 LinkProbe::LinkProbe(Crew& crew, const std::array<Counters, 2>& totals)
     : trace{crew.route(), path_counters(crew.peer(), crew.route().path.ends),
             path_placements(crew.peer(), crew.route().path.ends)},
       crew_(crew),
-      totals_(totals) {}
+      row_end_(joined(trace.counters, totals)) {}
 
-std::array<std::vector<CounterChange>, 2> LinkProbe::advance(const std::array<Counters, 2>& totals) {
-  const std::array<PortCounters, 2> ports = path_counters(crew_.peer(), trace.route.path.ends);
-  std::array<std::vector<CounterChange>, 2> changes;
-  for (size_t end = 0; end < 2; ++end) {
-    PortCounters before = trace.counters[end];
-    PortCounters after = ports[end];
-    before.insert(totals_[end].begin(), totals_[end].end());
-    after.insert(totals[end].begin(), totals[end].end());
-    changes[end] = counter_changes(before, after);
-  }
-  trace.counters = ports;
+void LinkProbe::advance(const std::array<Counters, 2>& totals) {
+  trace.counters = path_counters(crew_.peer(), trace.route.path.ends);
   trace.carried = true;
-  totals_ = totals;
-  return changes;
+  row_start_ = std::exchange(row_end_, joined(trace.counters, totals));
+}
+
+void LinkProbe::add_changes(Result& row, const Reading& before, const Reading& after) {
+  for (size_t end = 0; end < 2; ++end) row.changes[end] = counter_changes(before[end], after[end]);
+  row.loss_share = loss_share(before, after);
+}
+
+LinkProbe::Reading LinkProbe::sample(Duration patience) const {
+  const Time deadline = Clock::now() + patience;
+  const auto& [here, there] = trace.route.path.ends;
+  for (const auto& member : crew_.members())
+    member->station.sampler.request(member->far_end.peer(), there.device,
+                                    member == crew_.members()[0] ? there.port : 0);
+  Reading sums = {read_port_counters(here.device, here.port)};
+  for (const auto& member : crew_.members()) {
+    const std::array<Counters, 2> part = member->station.sampler.await(deadline);
+    for (size_t end = 0; end < 2; ++end) {
+      for (const auto& [name, count] : part[end]) sums[end][name] += count;
+    }
+  }
+  // What has not answered in time looks as if it had counted down. Its changes go to a later interval.
+  for (size_t end = 0; end < 2; ++end) {
+    for (const auto& [name, count] : interval_start_[end]) sums[end][name] = std::max(sums[end][name], count);
+  }
+  return sums;
+}
+
+void LinkProbe::add_interval_changes(Result& row, std::optional<Duration> patience) {
+  const Reading now = patience ? sample(*patience) : row_end_;
+  add_changes(row, std::exchange(interval_start_, now), now);
 }
 
 std::vector<CounterChange> LinkProbe::changes_here() const {

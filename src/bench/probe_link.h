@@ -4,24 +4,41 @@
 
 namespace uctool {
 
-/// Reads the counters at both ends between the rows of a run, and says what they and the link mean for each.
+/// Reads the counters at both ends during a run, and says what they and the link mean for each row.
 class LinkProbe {
  public:
   /// `totals` is Crew::counters().
   LinkProbe(Crew& crew, const std::array<Counters, 2>& totals);
 
-  /// Reads both ends again, and returns what has changed since the last reading.
-  std::array<std::vector<CounterChange>, 2> advance(const std::array<Counters, 2>& totals);
+  /// Whether rows can have a `loss_share`.
+  bool counts_loss() const { return loss_share(row_end_, row_end_).has_value(); }
+  /// Between rows: reads both ends again.
+  void advance(const std::array<Counters, 2>& totals);
+  /// Gives a row what changed between the last two readings.
+  void add_changes(Result& row) const { add_changes(row, row_start_, row_end_); }
+  /// Gives an interval what changed since the one before. While the crew runs, it waits `patience` at most
+  /// for a new reading; with none, the interval is the row's last, and ends at the last advance().
+  void add_interval_changes(Result& row, std::optional<Duration> patience);
   /// After a failure, when the far end can no longer be asked: what has changed here.
   std::vector<CounterChange> changes_here() const;
   /// Names the limit of a row that has a low share of the link, and whose `changes` are set.
   void explain(Result& row, Verify verify) const;
+  /// Call it before each row.
+  void start_intervals() { interval_start_ = row_end_; }
 
   RunTrace trace;
 
  private:
+  /// The port's counters and the interfaces' together, here and there.
+  using Reading = std::array<PortCounters, 2>;
+
+  static void add_changes(Result& row, const Reading& before, const Reading& after);
+  Reading sample(Duration patience) const;
+
   Crew& crew_;
-  std::array<Counters, 2> totals_;
+  Reading row_start_;
+  Reading row_end_;
+  Reading interval_start_;
 };
 
 }  // namespace uctool

@@ -5,11 +5,10 @@
 #include <xxh_x86dispatch.h>  // Has XXH3_64bits() use the CPU's widest vectors.
 #endif
 
-#include "session/rpc.h"
+#include "bench/job_fields.h"
 
 namespace uctool {
 
-UCTOOL_FIELDS(Grid, size, stride, slots, links, banks, start)
 UCTOOL_FIELDS(Round, grid, op, seed, number, count)
 
 namespace {
@@ -41,14 +40,13 @@ struct Paint {
 };
 UCTOOL_FIELDS(Paint, handle, key)
 
-struct Visit {
-  static constexpr const char* kName = "visit";
+struct Fill {
+  static constexpr const char* kName = "fill";
   using Reply = Done;
   uint64_t handle = 0;
   Round round;
-  bool fill = false;  ///< Else check.
 };
-UCTOOL_FIELDS(Visit, handle, round, fill)
+UCTOOL_FIELDS(Fill, handle, round)
 
 /// Replies with a range's digest, and with its bytes too if `read`.
 struct Inspect {
@@ -92,16 +90,10 @@ RemoteBuffer::~RemoteBuffer() {
 }
 
 void RemoteBuffer::paint(uint64_t key) { unfinished_.push_back(ask(peer_, Paint{handle_, key})); }
-void RemoteBuffer::fill(const Round& round) {
-  unfinished_.push_back(ask(peer_, Visit{handle_, round, true}));
-}
-void RemoteBuffer::check(const Round& round) {
-  unfinished_.push_back(ask(peer_, Visit{handle_, round, false}));
-}
+void RemoteBuffer::fill(const Round& round) { unfinished_.push_back(ask(peer_, Fill{handle_, round})); }
 
-void RemoteBuffer::settle(size_t unfinished) {
-  for (; unfinished_.size() > unfinished; unfinished_.erase(unfinished_.begin()))
-    peer_.await(unfinished_.front());
+void RemoteBuffer::settle() {
+  for (const Peer::Ticket ticket : std::exchange(unfinished_, {})) peer_.await(ticket);
 }
 
 std::optional<Mismatch> RemoteBuffer::compare(const std::byte* image) {
@@ -139,22 +131,21 @@ BufferHost::BufferHost(Session& session) {
     return Map::Reply{next_handle_++, key};
   });
   serve<Unmap>(session, [this, &session](Peer&, const Unmap& request) {
-    const std::jthread beating = session.pacemaker_for(region(request.handle).size());
+    const std::jthread beating = session.pacemaker_for(region(request.handle)->size());
     regions_.erase(request.handle);
   });
   serve<Paint>(session, [this, &session](Peer&, const Paint& request) {
-    const Region& buffer = region(request.handle);
-    const std::shared_ptr<Region> held = regions_[request.handle];  // An unmap may come in meanwhile.
-    paint(session, buffer.buffer(), request.key);
+    const auto held = region(request.handle);  // An unmap may come in meanwhile.
+    paint(session, held->buffer(), request.key);
   });
-  serve<Visit>(session, [this, &session](Peer&, const Visit& request) {
-    const Region& buffer = region(request.handle);
+  serve<Fill>(session, [this, &session](Peer&, const Fill& request) {
+    const Region& buffer = *region(request.handle);
     request.round.require_fit(buffer.size());
     const std::jthread beating = session.pacemaker_for(request.round.grid.bank_bytes());
-    request.fill ? request.round.fill(buffer.buffer()) : request.round.check(buffer.buffer());
+    request.round.fill(buffer.buffer());
   });
   serve<Inspect>(session, [this](Peer&, const Inspect& request) {
-    const Region& buffer = region(request.handle);
+    const Region& buffer = *region(request.handle);
     if (!within(request.offset, request.length, buffer.size()) ||
         request.length > (request.read ? kMaxRead : kPiece)) {
       throw Error(Fault::kBroke, "a request does not fit its buffer");
@@ -166,10 +157,10 @@ BufferHost::BufferHost(Session& session) {
   });
 }
 
-const Region& BufferHost::region(uint64_t handle) const {
+std::shared_ptr<const Region> BufferHost::region(uint64_t handle) const {
   const auto found = regions_.find(handle);
   if (found == regions_.end()) throw Error(Fault::kBroke, "a request names a buffer that is not mapped");
-  return *found->second;
+  return found->second;
 }
 
 }  // namespace uctool

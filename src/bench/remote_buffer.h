@@ -12,7 +12,7 @@ namespace uctool {
 void paint(Session& session, std::byte* data, size_t length, uint64_t key);
 void paint(Session& session, const Buffer& buffer, uint64_t key);
 
-/// A registered buffer at the far end, which that end fills and checks on request.
+/// A registered buffer at the far end, which that end fills and compares on request.
 class RemoteBuffer {
  public:
   RemoteBuffer(Peer& peer, uint64_t size, Access access = Access::kReadWrite);
@@ -27,9 +27,7 @@ class RemoteBuffer {
   // These return at once; settle() waits for them.
   void paint(uint64_t key);
   void fill(const Round& round);
-  void check(const Round& round);
-  /// Waits until at most `unfinished` of them are left.
-  void settle(size_t unfinished = 0);
+  void settle();
 
   /// The first place where the far end's bytes, as `found`, differ from a local image of the whole buffer.
   /// Only digests cross the control channel unless there is one.
@@ -48,7 +46,7 @@ class BufferHost {
  public:
   explicit BufferHost(Session& session);
 
-  const Region& region(uint64_t handle) const;
+  std::shared_ptr<const Region> region(uint64_t handle) const;
 
  private:
   std::map<uint64_t, std::shared_ptr<Region>> regions_;

@@ -34,6 +34,22 @@ std::optional<Trouble> Result::worst_trouble() const {
   return worst;
 }
 
+std::string Thresholds::instability(const Result& row) const {
+  if (row.worst_trouble().value_or(Trouble::kCongestion) <= Trouble::kBadSignal) return row.changes_text();
+  const Gaps gaps = row.gaps.value_or(Gaps{});
+  if (max_stall && gaps.longest > *max_stall) {
+    return fmt::format("nothing arrived for {:.3g} s, which is above --max-stall, {:g} s",
+                       seconds(gaps.longest), seconds(*max_stall));
+  }
+  if (!max_stall && gaps.longest_unusual > std::chrono::seconds(1))
+    return fmt::format("the traffic stalled for {:.3g} s", seconds(gaps.longest_unusual));
+  if (max_loss_share && row.loss_share > max_loss_share) {
+    return fmt::format("{:.3g}% of the packets were lost, which is above --max-loss, {:g}%",
+                       100 * *row.loss_share, 100 * *max_loss_share);
+  }
+  return {};
+}
+
 std::string Thresholds::shortfall(const Result& row) const {
   if (row.bandwidth && row.bandwidth->bytes_per_s() < min_bytes_per_s.value_or(0)) {
     return fmt::format("{:.4g} Gb/s is below --min-bw, {:.4g} Gb/s", row.bandwidth->bytes_per_s() * 8e-9,

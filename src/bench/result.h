@@ -10,9 +10,9 @@
 
 namespace uctool {
 
-enum class Verdict : uint8_t { kPass, kUnchecked, kCorrupt, kSlow, kError, kInterrupted };
-inline constexpr std::array<std::string_view, 6> kVerdictNames = {"pass", "unchecked", "corrupt",
-                                                                  "slow", "error",     "interrupted"};
+enum class Verdict : uint8_t { kPass, kUnchecked, kCorrupt, kSlow, kUnstable, kError, kInterrupted };
+inline constexpr std::array<std::string_view, 7> kVerdictNames = {
+    "pass", "unchecked", "corrupt", "slow", "unstable", "error", "interrupted"};
 
 struct Bandwidth {
   uint64_t ops = 0;
@@ -37,12 +37,6 @@ struct Latency {
   static Latency of(const Histogram& round_trips, bool halve);
 };
 
-/// With --interval: how evenly the bandwidth pass went.
-struct Steadiness {
-  std::optional<double> worst_bytes_per_s;
-  std::optional<double> longest_stall_ns;
-};
-
 /// One row of output. What was not measured is empty.
 struct Result {
   std::string test;
@@ -56,6 +50,7 @@ struct Result {
   std::optional<Bandwidth> bandwidth;
   std::optional<Latency> latency;
   std::optional<uint64_t> verified_bytes;
+  std::optional<double> checked_share;  ///< Of the timed operations.
   std::optional<uint64_t> errors;
   uint64_t seed = 0;
   Verdict verdict = Verdict::kPass;
@@ -64,8 +59,9 @@ struct Result {
   uint32_t qps = 0;
   uint32_t threads = 0;
   bool bidirectional = false;
-  std::optional<uint64_t> interval;  ///< From 1; empty for the whole pass.
-  Steadiness steadiness;
+  std::optional<uint64_t> interval;         ///< From 1; empty for the whole pass.
+  std::optional<double> worst_bytes_per_s;  ///< Of the intervals.
+  std::optional<Gaps> gaps;
   bool shared = false;  ///< Another client of the server was on the same device.
   std::string reg_method;
   std::array<std::string, 2> memory;        ///< The type at each end.
@@ -74,6 +70,9 @@ struct Result {
   std::optional<double> link_share;         ///< Of the link's rate; 1 is all of it.
   std::optional<Limit> limit;
   std::array<std::vector<CounterChange>, 2> changes;  ///< Here and there, in all passes.
+  std::optional<double> loss_share;                   ///< Of the packets that both ends sent.
+  std::chrono::system_clock::time_point time = std::chrono::system_clock::now();
+  Time ended;  ///< Of the bandwidth pass.
 
   /// "here: packet loss (packet_seq_err +3); at node2: ...", or "".
   std::string changes_text() const;
@@ -85,7 +84,11 @@ struct Thresholds {
   std::optional<double> min_link_share;  ///< Of the link's rate; 1 is all of it.
   std::optional<double> min_ops_per_s;
   std::optional<double> max_latency_ns;  ///< Held against the median.
+  std::optional<Duration> max_stall;  ///< If empty, a stall is a gap of over a second that is also unusual.
+  std::optional<double> max_loss_share;
 
+  /// Why a row is unstable, or "".
+  std::string instability(const Result& row) const;
   /// How a row falls short, or "". `min_link_share` must have been turned into `min_bytes_per_s`.
   std::string shortfall(const Result& row) const;
 };

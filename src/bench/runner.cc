@@ -18,6 +18,7 @@ constexpr uint64_t kBytesInFlightWithoutNic = 4 << 20;
 Job job_for(const Plan& plan, const Route& route, uint64_t size) {
   Job job = plan.job;
   job.size = size;
+  job.intervals = plan.interval.has_value();
   const uint64_t in_flight = route.transport->rdma() ? kBytesInFlight : kBytesInFlightWithoutNic;
   const uint64_t fit = in_flight / (std::max<uint64_t>(size, 1) * plan.crew.qps);
   job.depth = plan.depth_given ? plan.crew.depth
@@ -48,7 +49,8 @@ void measure(Crew& crew, const Plan& plan, const Job& whole, std::vector<Measure
     Job reverse = job;
     reverse.seed = derive(derive(whole.seed, whole.size), 2 * thread + 1);
     reverse.latency = false;
-    run_job({member.station, member.far_end.peer(), job, parts[thread], [&] { crew.line_up(member); }},
+    run_job({member.station, member.far_end.peer(), job, parts[thread],
+             [&](bool more) { return crew.meet(member, more); }},
             plan.bidirectional ? &reverse : nullptr);
   });
 }
@@ -75,8 +77,11 @@ Result row_for(const Plan& plan, const Route& route, const Job& job, const Measu
   if (measured.latency.count() != 0) row.latency = Latency::of(measured.latency, measured.ping_pong);
   if (job.verify != Verify::kOff) {
     row.verified_bytes = tally.verified_bytes;
+    if (tally.timed_ops != 0)
+      row.checked_share = static_cast<double>(tally.checked_ops) / static_cast<double>(tally.timed_ops);
     row.errors = 0;
   }
+  row.ended = measured.ended;
   row.seed = job.seed;
   row.verdict = job.verify == Verify::kOff ? Verdict::kUnchecked : Verdict::kPass;
   row.depth = job.depth;
@@ -145,25 +150,32 @@ class Runner {
         thresholds_(absolute_thresholds(plan, crew.route())),
         totals_(crew.counters()),
         link_(crew, totals_) {
+    if (thresholds_.max_loss_share && !link_.counts_loss()) {
+      throw Error(Fault::kMisuse, "--max-loss cannot be obeyed: " +
+                                      std::string(crew.route().transport->name) + " counts no packets here");
+    }
     trace();
   }
 
   void run(const Job& job) {
     std::vector<Measurement> parts(plan_.crew.threads);
+    link_.start_intervals();
+    running_ = true;
     Monitor monitor(crew_.meters(), plan_.interval, monitor_hooks(job));
     Counters counted;
-    std::array<std::vector<CounterChange>, 2> changes;
     try {
       measure(crew_, plan_, job, parts);
+      monitor.stop();
       const std::array<Counters, 2> before = std::exchange(totals_, crew_.counters());
       counted = rise(before, totals_);
-      changes = link_.advance(totals_);
+      link_.advance(totals_);
     } catch (const Error& error) {
-      monitor.finish();
+      monitor.stop();
       report_failure(job, merged(parts), error.fault);
       throw;
     }
-    const Steadiness steadiness = monitor.finish();
+    running_ = false;
+    const std::optional<double> worst_interval = monitor.finish();
     if (hooks_.counted) hooks_.counted(totals_);
     trace();
     Measurement measured = merged(parts);
@@ -173,13 +185,15 @@ class Runner {
       if (mix && tally.ops == 0) continue;  // Never drawn, so it passed nothing.
       Result row = row_for(plan_, crew_.route(), job, measured, tally);
       add_share(row);
-      if (&tally == &measured.tallies.back()) {
+      const bool total = &tally == &measured.tallies.back();
+      if (total) {
         add_counted(counted, row);
-        row.steadiness = steadiness;
-        row.changes = changes;
+        row.worst_bytes_per_s = worst_interval;
+        row.gaps = measured.gaps;
+        link_.add_changes(row);
         link_.explain(row, job.verify);
       }
-      emit(row, thresholds_);
+      emit(row, total ? thresholds_ : Thresholds{});
     }
   }
 
@@ -190,12 +204,9 @@ class Runner {
 
   void report_failure(const Job& job, const Measurement& measured, Fault fault) {
     const std::vector<Meter*> meters = crew_.meters();
-    // More than can be in flight were posted, so some have completed.
-    const auto past_depth = [&](const Meter* meter) {
-      return meter->current().ops > uint64_t{job.depth} * plan_.crew.qps;
-    };
     link_.trace.carried |=
-        measured.latency.count() != 0 || std::any_of(meters.begin(), meters.end(), past_depth);
+        measured.latency.count() != 0 ||
+        std::ranges::any_of(meters, [](const Meter* meter) { return meter->current().ops != 0; });
     trace();
     Result row = failed_row(plan_, crew_.route(), job, measured, fault);
     row.changes[0] = link_.changes_here();
@@ -209,12 +220,14 @@ class Runner {
   }
 
   void emit(Result row, const Thresholds& thresholds) const {
-    const std::string shortfall = thresholds.shortfall(row);
-    if (!shortfall.empty()) row.verdict = Verdict::kSlow;
-    hooks_.row(row, shortfall);
+    const std::string unstable = thresholds.instability(row);
+    const std::string slow = thresholds.shortfall(row);
+    if (!slow.empty()) row.verdict = Verdict::kSlow;
+    if (!unstable.empty()) row.verdict = Verdict::kUnstable;
+    hooks_.row(row, unstable + (unstable.empty() || slow.empty() ? "" : "; ") + slow);
   }
 
-  Monitor::Hooks monitor_hooks(const Job& job) const {
+  Monitor::Hooks monitor_hooks(const Job& job) {
     Monitor::Hooks hooks;
     if (hooks_.progress)
       hooks.progress = [this, &job](const Progress& progress) { hooks_.progress(job.size, progress); };
@@ -227,6 +240,8 @@ class Runner {
       row.bandwidth = part;
       row.bidirectional = false;
       add_share(row);
+      const Duration patience = std::min<Duration>(*plan_.interval / 2, std::chrono::milliseconds(250));
+      link_.add_interval_changes(row, running_ ? std::optional(patience) : std::nullopt);
       emit(row, whole && !plan_.bidirectional ? thresholds_ : Thresholds{});
     };
     return hooks;
@@ -238,6 +253,42 @@ class Runner {
   Thresholds thresholds_;
   std::array<Counters, 2> totals_;
   LinkProbe link_;
+  bool running_ = false;
+};
+
+/// Tells the hook how long the run will take.
+class Forecaster {
+ public:
+  Forecaster(const Plan& plan, const RunHooks& hooks, Crew& crew)
+      : hooks_(hooks), station_(crew.members()[0]->station) {
+    const Job& job = plan.job;
+    const size_t latency_passes = !job.latency ? 0 : plan.latency_size ? 1 : plan.sizes.size();
+    passes_ = static_cast<double>(latency_passes + (job.bandwidth ? plan.sizes.size() : 0));
+    if (hooks.forecast && job.duration) hooks.forecast(to_duration(passes_ * seconds(*job.duration)));
+    station_.session.on_service.emplace_back([this] { look(); });
+  }
+  Forecaster(const Forecaster&) = delete;
+  Forecaster& operator=(const Forecaster&) = delete;
+  ~Forecaster() { station_.session.on_service.pop_back(); }
+
+ private:
+  void look() {
+    const Time now = station_.session.now();
+    if (!hooks_.forecast || now - looked_ < std::chrono::seconds(1)) return;
+    const Meter::Reading pass = station_.meter.current();
+    if (pass.kind < Meter::kLatency || pass.ops == 0) return;
+    looked_ = now;
+    const Progress progress = Progress::of(pass, now);
+    const double so_far = static_cast<double>(station_.meter.passes_with_figures() - passes_before_);
+    hooks_.forecast(to_duration(seconds(now - start_ + progress.left) / so_far * passes_));
+  }
+
+  const RunHooks& hooks_;
+  Station& station_;
+  double passes_;
+  uint64_t passes_before_ = station_.meter.passes_with_figures();
+  Time start_ = Clock::now();
+  Time looked_ = start_;
 };
 
 }  // namespace
@@ -250,6 +301,7 @@ void run_plan(const Plan& plan, const RunHooks& hooks) {
 void run_plan(const Plan& plan, const RunHooks& hooks, Crew& crew) {
   Runner runner(plan, hooks, crew);
   if (hooks.started) hooks.started(crew);
+  const Forecaster forecaster(plan, hooks, crew);
   if (plan.latency_size) {
     Job job = job_for(plan, crew.route(), *plan.latency_size);
     job.bandwidth = false;

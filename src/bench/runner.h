@@ -36,7 +36,7 @@ struct RunTrace {
 struct RunHooks {
   /// The ends are connected.
   std::function<void(const Crew&)> started;
-  /// With why the row is slow, if it is.
+  /// With why the row is slow or unstable, if it is.
   std::function<void(const Result&, const std::string& shortfall)> row;
   /// After each size: the totals so far, here and there.
   std::function<void(const std::array<Counters, 2>&)> counted;
@@ -44,6 +44,8 @@ struct RunHooks {
   std::function<void(uint64_t size, const Progress&)> progress;
   /// Once the ends are connected, after each size, and on a failure.
   std::function<void(const RunTrace&)> traced{};
+  /// How long the whole run will take: at the start if the plan says, and else every second, by its rate.
+  std::function<void(Duration)> forecast{};
 };
 
 /// Runs the plan size by size. The first failure gets a row of its own, and is then thrown.

@@ -12,8 +12,9 @@
 
 namespace uctool {
 
-UCTOOL_FIELDS(Tally, op, layout, size, native, ops, bytes, verified_bytes)
-UCTOOL_FIELDS(Measurement, tallies, seconds)
+UCTOOL_FIELDS(Tally, op, layout, size, native, ops, bytes, verified_bytes, timed_ops, checked_ops)
+// Without its time: the end that asks has the one clock.
+UCTOOL_FIELDS(Measurement, tallies, gaps)
 
 namespace {
 
@@ -36,9 +37,11 @@ void run_workload(const Bench& bench) {
       bench.peer.links.empty() || !Atomic{AtomicOp::kAdd, job.width.value_or(8)}.fits(0)) {
     throw Error(Fault::kBroke, "the job is malformed");
   }
-  if (job.workload == Workload::kMix) return run_mix(bench);
-  if (job.workload == Workload::kMemheap) return run_memheap(bench);
-  run_benchmark(bench);
+  const auto run = job.workload == Workload::kMix       ? run_mix
+                   : job.workload == Workload::kMemheap ? run_memheap
+                                                        : run_benchmark;
+  run(bench);
+  bench.result.gaps = bench.station.meter.take_gaps();
 }
 
 }  // namespace
@@ -48,10 +51,17 @@ Station::Station(Duration timeout) : session(timeout) {
   serve_survey(session);
   serve_examination(session);
   serve_echo(*this);
-  session.on_open = [this] { messages.listen(); };
+  session.on_open = [this] {
+    messages.listen();
+    receipts.listen();
+  };
   serve<RunJob>(session, [this](Peer& peer, const RunJob& request) {
     Measurement result;
-    run_workload({*this, peer, request.job, result, [&] { peer.rendezvous(); }});
+    run_workload({*this, peer, request.job, result, [&](bool more) {
+                    peer.signal(more);
+                    more = peer.await_signal();
+                    return Meeting{Clock::now(), more};
+                  }});
     return result;
   });
 }
@@ -64,9 +74,12 @@ Measurement await_job(Peer& peer, Peer::Ticket ticket) { return await<RunJob>(pe
 void run_job(const Bench& bench, const Job* reverse) {
   if (reverse == nullptr) return run_workload(bench);
   const Peer::Ticket ticket = ask_job(bench.peer, *reverse);
-  run_workload({bench.station, bench.peer, bench.job, bench.result, [&] {
-                  bench.line_up();
-                  bench.peer.rendezvous();
+  run_workload({bench.station, bench.peer, bench.job, bench.result, [&](bool more) {
+                  // The peer comes first and leaves last, so that this end's window holds all of its traffic.
+                  const bool more_there = bench.peer.await_signal();
+                  const Meeting meeting = bench.meet(more || more_there);
+                  bench.peer.signal(meeting.more);
+                  return meeting;
                 }});
   bench.result.merge(await_job(bench.peer, ticket));
 }
@@ -81,9 +94,10 @@ void respond(std::unique_ptr<ByteStream> stream, const Tenancy* tenancy) {
       station.session.add_peer(tenancy != nullptr ? tenancy->address : "the initiator", std::move(stream));
   try {
     station.session.wait_for_peer([&] { return peer.left(); });
-  } catch (const Error& error) {
+  } catch (const std::exception&) {
+    const Error error = current_error();
     peer.leave(&error);
-    throw;
+    throw Error(error);
   }
 }
 

@@ -3,10 +3,12 @@
 #include <functional>
 #include <memory>
 
+#include "bench/counter_sampler.h"
 #include "bench/job.h"
 #include "bench/messages.h"
 #include "bench/meter.h"
 #include "bench/remote_buffer.h"
+#include "bench/verify/slot_target.h"
 #include "session/session.h"
 
 namespace uctool {
@@ -22,10 +24,19 @@ struct Station {
   Session session;
   BufferHost buffers{session};
   MessageDesk messages{session};
+  Receipts receipts{session};
+  SlotTarget slots{session, buffers, messages, receipts};
+  CounterSampler sampler{session};
   Meter meter;
   std::shared_ptr<Echo> echo;
   /// Links whose failure does not end the session.
   std::vector<std::unique_ptr<Link>> loose_links;
+};
+
+/// What every thread and direction of a run learns at a barrier.
+struct Meeting {
+  Time time;  ///< When the last of them came to it.
+  bool more;  ///< Whether any of them has more to send.
 };
 
 /// What a workload works with.
@@ -34,16 +45,19 @@ struct Bench {
   Peer& peer;
   const Job& job;
   Measurement& result;
-  /// Waits for the other threads and the other direction, so that timed passes start and end together.
-  std::function<void()> line_up;
+  /// Waits for the other threads and the other direction, which must call it equally often. A figure is taken
+  /// over the time between two meetings, so that nothing is summed that did not share that time.
+  std::function<Meeting(bool more)> meet;
 
+  Time line_up() const { return meet(false).time; }
   Session& session() const { return station.session; }
 };
 
 /// Runs a job towards the peer. With a `reverse` job, the peer runs that one towards this end meanwhile.
 void run_job(const Bench& bench, const Job* reverse);
 
-/// Has the peer run a job towards this end. It starts once this end has called Peer::rendezvous().
+/// Has the peer run a job towards this end. This end must answer each Bench::meet() there with a
+/// Peer::rendezvous().
 Peer::Ticket ask_job(Peer& peer, const Job& job);
 Measurement await_job(Peer& peer, Peer::Ticket ticket);
 

@@ -94,8 +94,8 @@ std::string section_text(const Section& section, bool all, bool colour) {
 }  // namespace
 
 std::vector<Column> finding_columns() {
-  return {{"host", ""},   {"device", ""}, {"port", ""},  {"check", ""},
-          {"status", ""}, {"found", ""},  {"advice", ""}};
+  return {{"host", ""},   {"device", ""}, {"port", ""},   {"check", ""},
+          {"status", ""}, {"found", ""},  {"advice", ""}, {"time", ""}};
 }
 
 std::vector<Value> finding_values(const std::string& host, const Finding& finding) {
@@ -105,7 +105,8 @@ std::vector<Value> finding_values(const std::string& host, const Finding& findin
           value_of(finding.check),
           value_of(finding.status()),
           value_of(finding.found),
-          value_of(finding.advice)};
+          value_of(finding.advice),
+          timestamp()};
 }
 
 std::string findings_as_text(const std::vector<Section>& sections, bool all, bool colour) {

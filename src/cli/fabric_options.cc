@@ -42,11 +42,12 @@ uint64_t parse_one_size(Text text) {
 std::vector<OptionGroup> FabricOptions::groups() {
   std::vector<OptionGroup> groups = {hosts_group(), pattern_group()};
   for (OptionGroup& all : put_.groups()) {
-    OptionGroup group =
-        only(std::move(all), {"--layout",  "--count",   "--duration", "--warmup",    "--mode",   "--tx-depth",
-                              "--qps",     "--threads", "--verify",   "--seed",      "--min-bw", "--min-rate",
-                              "--max-lat", "--tl",      "--ib-port",  "--gid-index", "--mtu",    "--sl",
-                              "--tclass",  "--pkey",    "--rdma-cm",  "--mem",       "--set",    "--cpu"});
+    OptionGroup group = only(
+        std::move(all),
+        {"--layout",   "--count",   "--duration", "--warmup",    "--mode",     "--tx-depth", "--qps",
+         "--threads",  "--verify",  "--seed",     "--min-bw",    "--min-rate", "--max-lat",  "--max-stall",
+         "--max-loss", "--tl",      "--ib-port",  "--gid-index", "--mtu",      "--sl",       "--tclass",
+         "--pkey",     "--rdma-cm", "--mem",      "--set",       "--cpu"});
     if (group.title == "Operation") {
       group.options.push_back({"-s,--size", "SIZE", "For bandwidth (default 64K)",
                                [this](Text text) { size_ = parse_one_size(text); }});

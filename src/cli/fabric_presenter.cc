@@ -16,6 +16,8 @@ using Ordered = nlohmann::ordered_json;
 
 /// Up to this many hosts, a terminal gets every row.
 constexpr size_t kFewHosts = 4;
+/// The result columns that are newer than the fabric's own, and so come after those.
+constexpr ptrdiff_t kLaterColumns = 3;
 
 std::string show_retest(const Value& value) { return std::get<bool>(value) ? "retest" : ""; }
 
@@ -26,25 +28,25 @@ std::vector<Column> fabric_columns(const fabric::FabricPlan& plan) {
   const bool rails = plan.all_rails || plan.rails.size() > 1;
   std::vector<Column> columns = {{"source", "source", -width}};
   for (Column& column : result_columns(plan.flow.job.latency, plan.flow.job.bandwidth)) {
-    constexpr std::array<std::string_view, 5> kShown = {"bytes_per_s", "lat_p50_ns", "lat_p99_ns",
-                                                        "verified_bytes", "status"};
-    if (std::find(kShown.begin(), kShown.end(), column.key) == kShown.end()) column.title.clear();
+    constexpr std::array<std::string_view, 5> kShown = {"bandwidth", "median", "p99", "checked", "status"};
+    if (std::ranges::find(kShown, column.title) == kShown.end()) column.title.clear();
     if (column.key == "lat_p50_ns" && !column.title.empty()) column.title = "latency";
     columns.push_back(column.key == "peer" ? Column{"peer", "peer", -width} : column);
   }
-  columns.insert(columns.end(), {{"lat_size_bytes", ""},
-                                 {"round", ""},
-                                 {"retest", " ", -6, show_retest},
-                                 {"reason", ""},
-                                 {"rail", rails ? "rail" : "", -1}});
+  columns.insert(columns.end() - kLaterColumns, {{"lat_size_bytes", ""},
+                                                 {"round", ""},
+                                                 {"retest", " ", -6, show_retest},
+                                                 {"reason", ""},
+                                                 {"rail", rails ? "rail" : "", -1}});
   return columns;
 }
 
 std::vector<Value> fabric_values(const fabric::Row& row) {
   std::vector<Value> values = result_values(row.result);
   values.insert(values.begin(), value_of(row.source));
-  values.insert(values.end(), {value_of(row.latency_size), value_of(std::optional<uint64_t>(row.round)),
-                               row.retest, value_of(row.reason), value_of(row.rail)});
+  values.insert(values.end() - kLaterColumns,
+                {value_of(row.latency_size), value_of(std::optional<uint64_t>(row.round)), row.retest,
+                 value_of(row.reason), value_of(row.rail)});
   return values;
 }
 
@@ -89,7 +91,10 @@ void FabricPresenter::measure() {
   };
   fabric::run_fabric(
       plan_, {std::bind_front(&FabricPresenter::started, this), std::bind_front(&FabricPresenter::row, this),
-              progress, std::bind_front(&FabricPresenter::concluded, this)});
+              progress, std::bind_front(&FabricPresenter::concluded, this), [this](Duration whole_run) {
+                bar_.clear();
+                forecast_.offer(whole_run);
+              }});
   if (sink_) sink_->annotate(verdict_.json());
   summarise([this](bool /*colour*/) {
     std::string text = "\n";
@@ -139,9 +144,9 @@ void FabricPresenter::concluded(const fabric::RailReport& report) {
 }
 
 void FabricPresenter::summarise(const std::function<std::string(bool)>& draw) {
-  if (format_ == Format::kTable) file_.write(draw(wants_colour(file_.fd())));
+  if (format_ == Format::kTable) file_.append(draw(wants_colour(file_.fd())));
   if (format_ != Format::kTable || file_.fd() != STDOUT_FILENO)
-    std::fputs(draw(wants_colour(STDERR_FILENO)).c_str(), stderr);
+    write_stderr(draw(wants_colour(STDERR_FILENO)));
 }
 
 }  // namespace uctool

@@ -33,6 +33,7 @@ class FabricPresenter {
   std::unique_ptr<Sink> sink_;  ///< None for Prometheus.
   bool brief_;                  ///< A terminal gets only the rows that did not pass, and retests.
   ProgressBar bar_;
+  Forecast forecast_;
   FabricVerdict verdict_;
   bool corrupt_ = false;
 };

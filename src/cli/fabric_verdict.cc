@@ -34,7 +34,10 @@ class Wording {
   }
 
   Charge charge() const {
-    const char* kind = grade() == Grade::kCorrupt ? "corrupt" : grade() == Grade::kError ? "error" : "slow";
+    const char* kind = grade() == Grade::kCorrupt    ? "corrupt"
+                       : grade() == Grade::kError    ? "error"
+                       : grade() == Grade::kUnstable ? "unstable"
+                                                     : "slow";
     Charge charge{kWholeFabric, accusation() + "; " + example(), kind, suspect_.extent, "", report_.rail};
     if (suspect_.extent == Extent::kFabric) return charge;
     charge.host = names_[suspect_.host];
@@ -55,9 +58,10 @@ class Wording {
   }
 
   std::string accusation() const {
-    const char* what = grade() == Grade::kCorrupt ? "wrong data"
-                       : grade() == Grade::kError ? "errors"
-                                                  : "slow";
+    const char* what = grade() == Grade::kCorrupt    ? "wrong data"
+                       : grade() == Grade::kError    ? "errors"
+                       : grade() == Grade::kUnstable ? "unstable"
+                                                     : "slow";
     const std::string share = fmt::format("{} in {} of {}", what, suspect_.cells.size(), suspect_.out_of);
     switch (suspect_.extent) {
       case Extent::kSend: return share + " flows that it sends";
@@ -110,7 +114,7 @@ RailSummary RailSummary::of(const fabric::RailReport& report) {
   summary.cleared = conclusion.cleared;
   summary.median = conclusion.median;
   summary.limits = conclusion.limits;
-  summary.total_bytes_per_s = conclusion.total_bytes_per_s.value_or(0);
+  summary.total_bytes_per_s = report.total_bytes_per_s.value_or(0);
   return summary;
 }
 

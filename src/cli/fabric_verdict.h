@@ -12,7 +12,7 @@ namespace uctool {
 struct Charge {
   std::string host;
   std::string reason;
-  std::string_view kind;  ///< "dead", "error", "corrupt" or "slow"
+  std::string_view kind;  ///< "dead", "error", "corrupt", "unstable" or "slow"
   fabric::Extent extent = fabric::Extent::kHost;
   std::string peer{};
   std::string rail{};

@@ -2,7 +2,6 @@
 #include <sys/resource.h>
 
 #include <CLI/CLI.hpp>
-#include <cstdio>
 
 #include "cli/command.h"
 #include "cli/manual/completion.h"
@@ -84,7 +83,7 @@ ExitStatus run_command(const Command& command, const std::vector<std::string>& w
 ExitStatus run(const std::vector<std::string>& words) {
   const std::vector<Command> commands = all_commands();
   if (words.size() < 2) {
-    std::fputs(overview(commands).c_str(), stderr);
+    write_stderr(overview(commands));
     return kExitMisuse;
   }
   const std::string& first = words[1];
@@ -124,11 +123,12 @@ int main(int argc, char** argv) {
     files.rlim_cur = files.rlim_max;
     setrlimit(RLIMIT_NOFILE, &files);
   }
+  int status = 0;
   try {
-    return uctool::run({argv, argv + argc});
-  } catch (const uctool::Error& error) {
-    return uctool::report(error);
-  } catch (const std::exception& error) {
-    return uctool::report({uctool::Fault::kBroke, error.what()});
+    status = uctool::run({argv, argv + argc});
+  } catch (const std::exception&) {
+    status = uctool::report(uctool::current_error());
   }
+  uctool::drain_stderr();
+  return status;
 }

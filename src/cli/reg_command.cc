@@ -85,7 +85,8 @@ std::vector<Column> columns() {
           {"reg_max_ns", "max", 8, show_time},
           {"dereg_p50_ns", "deregister", 10, show_time},
           {"dereg_min_ns", ""},
-          {"dereg_max_ns", "max", 8, show_time}};
+          {"dereg_max_ns", "max", 8, show_time},
+          {"time", ""}};
 }
 
 void append_spread(std::vector<Value>& row, const Histogram& times) {
@@ -148,6 +149,7 @@ void time_methods(const RegOptions& options, const std::string& command, Sink& s
                                   times->registering.count()};
         append_spread(row, times->registering);
         append_spread(row, times->releasing);
+        row.push_back(timestamp());
         sink.row(row);
       }
     }

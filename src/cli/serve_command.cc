@@ -49,7 +49,12 @@ Command serve_command() {
             const auto serve = [](std::unique_ptr<ByteStream> stream, const Tenancy& tenancy) {
               respond(std::move(stream), &tenancy);
             };
-            run_server(options->plan, {serve, say});
+            // A client's process ends without returning from main().
+            const auto log = [](const std::string& line) {
+              say(line);
+              drain_stderr();
+            };
+            run_server(options->plan, {serve, log});
             return kExitPassed;
           }};
 }

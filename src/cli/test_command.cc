@@ -24,7 +24,8 @@ std::vector<Column> outcome_columns() {
           {"status", "status", -6},
           {"", "seconds", 7, show_seconds},
           {"reason", "reason", -1},
-          {"seconds", ""}};
+          {"seconds", ""},
+          {"time", ""}};
 }
 
 class TestCommand {
@@ -129,7 +130,8 @@ class TestCommand {
       const Route& route = outcome.target.route;
       ++counts_[outcome.verdict];
       sink.row({value_of(outcome.scenario.name), value_of(route.transport->name), value_of(route.device(0)),
-                value_of(outcome.status()), outcome.seconds, value_of(outcome.reason), outcome.seconds});
+                value_of(outcome.status()), outcome.seconds, value_of(outcome.reason), outcome.seconds,
+                timestamp()});
       if (outcome.verdict != Verdict::kFail) return;
       say(fmt::format("{} failed on {}: {}", outcome.scenario.name, route.transport->name, outcome.reason));
       say("replay it with: " + replay(words[0], plan, outcome));

@@ -114,6 +114,13 @@ void parse_min_bandwidth(std::string_view text, Thresholds& thresholds) {
   thresholds.min_bytes_per_s = static_cast<double>(rate.value) / (is("B") ? 1 : 8);
 }
 
+double parse_loss(std::string_view text) {
+  const Quantity share = parse_quantity(text);
+  if (share.value > 100 || (share.unit != "%" && (share.value != 0 || !share.unit.empty())))
+    reject(text, "a percentage up to 100, such as 0.01%, or 0");
+  return static_cast<double>(share.value) / 100;
+}
+
 std::array<MemoryType, 2> parse_memory(std::string_view text) {
   const std::vector<std::string> names = split_list(lower_case(text));
   const auto type = [&](std::string_view name) {

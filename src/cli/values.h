@@ -24,6 +24,8 @@ Duration parse_duration(std::string_view text);
 double parse_rate(std::string_view text);
 /// "380Gb/s", "45GB/s" or "95%".
 void parse_min_bandwidth(std::string_view text, Thresholds& thresholds);
+/// "0.01%" or "0", as a share of 1.
+double parse_loss(std::string_view text);
 /// "huge", or "host,huge" for this end and the far end.
 std::array<MemoryType, 2> parse_memory(std::string_view text);
 /// "mlx5_0" or "mlx5_0:1".

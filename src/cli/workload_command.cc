@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <mutex>
 #include <nlohmann/json.hpp>
 
 #include "cli/command.h"
@@ -24,10 +25,17 @@ class Presenter {
   RunHooks hooks() {
     RunHooks hooks{[this](const Crew& crew) { started(crew); },
                    [this](const Result& result, const std::string& shortfall) { row(result, shortfall); },
-                   [this](const std::array<Counters, 2>& totals) { counted(totals); }, nullptr,
-                   [this](const RunTrace& trace) { traced(trace); }};
+                   [this](const std::array<Counters, 2>& totals) { counted(totals); },
+                   nullptr,
+                   [this](const RunTrace& trace) { traced(trace); },
+                   [this](Duration whole_run) {
+                     const std::lock_guard lock(terminal_);
+                     bar_.clear();
+                     forecast_.offer(whole_run);
+                   }};
     if (ProgressBar::available()) {
       hooks.progress = [this](uint64_t size, const Progress& progress) {
+        const std::lock_guard lock(terminal_);
         bar_.draw(plan_.test + " " + format_size(size), progress);
       };
     }
@@ -68,7 +76,10 @@ class Presenter {
     add_counter_changes(result, changes_);
     // A fast sender always meets some congestion, so that is news only where it is the limit.
     const bool congested = result.limit && result.limit->name == "congestion";
-    if (congested || result.worst_trouble().value_or(Trouble::kCongestion) != Trouble::kCongestion)
+    // Flaps and damage are told as the reason why the row is unstable.
+    const Trouble worst = result.worst_trouble().value_or(Trouble::kCongestion);
+    const bool told = result.verdict == Verdict::kUnstable && worst <= Trouble::kBadSignal;
+    if (!told && (congested || worst != Trouble::kCongestion))
       say(fmt::format("note: {}: {}", label, result.changes_text()));
     if (result.limit && !result.limit->text.empty() &&
         std::exchange(limit_, result.limit->name) != result.limit->name) {
@@ -78,8 +89,9 @@ class Presenter {
   }
 
   void row(const Result& result, const std::string& shortfall) {
+    const std::lock_guard lock(terminal_);
     bar_.clear();
-    sink_.row(result_values(result));
+    sink_.row(result_values(result), /*failure=*/result.verdict == Verdict::kError);
     const std::string label = result.op + (result.size ? " of size " + format_size(*result.size) : "") +
                               (result.interval ? fmt::format(", interval {}", *result.interval) : "");
     if (!result.interval) explain_row(result, label);
@@ -96,7 +108,9 @@ class Presenter {
   const Plan& plan_;
   Sink& sink_;
   std::string replay_;
+  std::mutex terminal_;
   ProgressBar bar_;
+  Forecast forecast_;
   std::string reg_method_;
   std::string limit_;
   std::optional<RunTrace> trace_;

@@ -51,7 +51,7 @@ WorkloadOptions::WorkloadOptions(std::string test) {
   job.ops = {test == "atomic" ? "fadd" : test == "memheap" ? "put" : test};
   if (test == "mix") job.ops = op_names([](const Op&) { return true; });
   job.latency = benchmark();
-  job.verify = benchmark() ? Verify::kAfter : Verify::kAll;
+  job.verify = benchmark() ? Verify::kDuring : Verify::kAll;
   job.heap_size = 256 << 20;
   plan_.test = std::move(test);
 }
@@ -159,19 +159,26 @@ OptionGroup WorkloadOptions::checking_group() {
   OptionGroup group{
       "Checks",
       {choice_option(
-           "--verify", {"after", "all", "off"},
-           benchmark() ? "Check in a second pass (default), while timing, or not at all" : "Always all",
+           "--verify", {kVerifyNames.begin(), kVerifyNames.end()},
+           benchmark()
+               ? "Check the timed traffic at no cost to it (default), a second pass, every byte, or nothing"
+               : "Everything is always checked",
            [this](size_t i) {
              const auto verify = static_cast<Verify>(i);
-             misuse_if(!benchmark() && verify != Verify::kAll, plan_.test + " always checks everything");
-             plan_.job.verify = verify;
+             misuse_if(!benchmark() && verify != Verify::kAll && verify != Verify::kDuring,
+                       plan_.test + " always checks everything");
+             if (benchmark()) plan_.job.verify = verify;
            }),
        integer_option<uint64_t>("--seed", "Replays a run (default: random, and printed)", seed_, 0,
                                 UINT64_MAX),
        {"--min-bw", "RATE", "Exit 5 below 380Gb/s, 45GB/s, or 95% of the link",
         [&limits](Text text) { parse_min_bandwidth(text, limits); }},
        {"--min-rate", "RATE", "Exit 5 below this many operations a second, such as 10M",
-        [&limits](Text text) { limits.min_ops_per_s = parse_rate(text); }}}};
+        [&limits](Text text) { limits.min_ops_per_s = parse_rate(text); }},
+       {"--max-stall", "TIME", "Exit 5 if nothing arrives for this long (default: 1s, if that is unusual)",
+        [&limits](Text text) { limits.max_stall = parse_duration(text); }},
+       {"--max-loss", "SHARE", "Exit 5 if more of the packets are lost, such as 0.01% or 0",
+        [&limits](Text text) { limits.max_loss_share = parse_loss(text); }}}};
   if (benchmark()) {
     group.options.push_back(
         {"--max-lat", "TIME", "Exit 5 if the median latency is above this, such as 2us",
@@ -233,6 +240,7 @@ Plan WorkloadOptions::plan() const {
   Plan plan = plan_;
   settle_operation(plan);
   plan.crew = route_.plan(peer_);
+  plan.crew.spare_cpus = benchmark() && plan.job.verify != Verify::kOff;
   plan.crew.qps = qps_;
   plan.crew.threads = threads_;
   plan.crew.depth = depth_.value_or(std::min(kDefaultDepth, kDefaultTotalDepth / qps_));

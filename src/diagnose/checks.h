@@ -42,6 +42,9 @@ void check_infiniband(const PortSubject& subject, Findings& out);
 void check_gids(const PortSubject& subject, Findings& out);
 void check_counters(const PortSubject& subject, Findings& out);
 
+// loopback_check.cc
+void check_loopback(const PortSubject& subject, Findings& out);
+
 // network_checks.cc
 void check_netdev(const PortSubject& subject, Findings& out);
 void check_mtu(const PortSubject& subject, Findings& out);

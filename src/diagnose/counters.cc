@@ -66,6 +66,9 @@ constexpr CounterInfo kCounters[] = {
     {"port_xmit_wait", kCongestion, 32},
 };
 
+/// Packets sent: by a transport's own count, which fits its retransmissions, or else by the port's.
+constexpr const char* kPacketCounters[] = {"tcp.segments", "ud.datagrams", "port_xmit_packets", "sent_pkts"};
+
 /// Retransmissions that the peer already had. They come of reordering or of a late acknowledgement, not of
 /// loss.
 uint64_t tcp_duplicates(const PortCounters& counters) {
@@ -85,6 +88,9 @@ PortCounters read_port_counters(const Sysfs& port) {
     if (const auto value = port.at(info.bits != 0 ? "counters" : "hw_counters").number(info.name))
       counters.emplace(info.name, *value);
   }
+  if (const auto value = port.at("counters").number("port_xmit_packets"))
+    counters.emplace("port_xmit_packets", *value);
+  if (const auto value = port.at("hw_counters").number("sent_pkts")) counters.emplace("sent_pkts", *value);
   return counters;
 }
 
@@ -111,6 +117,26 @@ std::vector<CounterChange> counter_changes(const PortCounters& before, const Por
     if (rise != 0) changes.push_back({name, info.trouble, rise, to < from || info.stuck_at(to)});
   }
   return changes;
+}
+
+std::optional<double> loss_share(const std::array<PortCounters, 2>& before,
+                                 const std::array<PortCounters, 2>& after) {
+  uint64_t packets = 0;
+  std::map<std::string, uint64_t> losses;
+  for (size_t end = 0; end < 2; ++end) {
+    const auto* name = std::ranges::find_if(kPacketCounters, [&](const char* counter) {
+      return before[end].contains(counter) && after[end].contains(counter);
+    });
+    if (name == std::end(kPacketCounters)) return std::nullopt;
+    packets += after[end].at(*name) - std::min(after[end].at(*name), before[end].at(*name));
+    for (const CounterChange& change : counter_changes(before[end], after[end])) {
+      if (change.trouble == kLoss) losses[change.name] += change.rise;
+    }
+  }
+  // One loss moves several counters, so they are not added.
+  uint64_t lost = 0;
+  for (const auto& [name, rise] : losses) lost = std::max(lost, rise);
+  return static_cast<double>(lost) / static_cast<double>(std::max<uint64_t>({packets, lost, 1}));
 }
 
 std::vector<std::string> stuck_counters(const PortCounters& counters) {

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -34,7 +36,7 @@ std::span<const CounterInfo> counter_table();
 /// Raw values by name. What is absent or unreadable is left out.
 using PortCounters = std::map<std::string, uint64_t>;
 
-/// Reads the counters of counter_table() from a port's folder.
+/// Reads the counters of counter_table(), and the count of packets sent, from a port's folder.
 PortCounters read_port_counters(const Sysfs& port);
 /// The same on this host, having waited the 10 ms or so for which the kernel caches them. With port 0, which
 /// is how transports without a device have it, it reads nothing and returns at once.
@@ -49,6 +51,9 @@ struct CounterChange {
 
 /// The counters that rose, the gravest first. It takes Iface::counters() too, for tcp's retransmissions.
 std::vector<CounterChange> counter_changes(const PortCounters& before, const PortCounters& after);
+/// The share of the packets that two ends sent which were lost; empty unless both count their packets.
+std::optional<double> loss_share(const std::array<PortCounters, 2>& before,
+                                 const std::array<PortCounters, 2>& after);
 /// The counters that are full, and so can show no change.
 std::vector<std::string> stuck_counters(const PortCounters& counters);
 /// "packet loss (packet_seq_err +3, duplicate_request +1), congestion (np_cnp_sent +9)", or "".

@@ -12,8 +12,9 @@ namespace {
 constexpr std::array kHostChecks = {check_memlock, check_cpu, check_peer_memory};
 constexpr std::array kDeviceChecks = {check_access, check_cgroup, check_identity,
                                       check_pcie,   check_numa,   check_gpu_paths};
-constexpr std::array kPortChecks = {check_state, check_rate, check_infiniband, check_gids,    check_netdev,
-                                    check_mtu,   check_bond, check_route,      check_counters};
+constexpr std::array kPortChecks = {check_state,    check_rate,    check_infiniband, check_gids,
+                                    check_netdev,   check_mtu,     check_bond,       check_route,
+                                    check_counters, check_loopback};
 
 Findings examine_device(const DeviceSubject& subject) {
   Findings out;

@@ -9,5 +9,9 @@ using Duration = Clock::duration;
 using Time = Clock::time_point;
 
 inline double seconds(Duration duration) { return std::chrono::duration<double>(duration).count(); }
+/// It stops at about three years.
+inline Duration to_duration(double seconds) {
+  return std::chrono::round<Duration>(std::chrono::duration<double>(seconds < 1e8 ? seconds : 1e8));
+}
 
 }  // namespace uctool

@@ -82,10 +82,14 @@ std::vector<int> pick_cpus(size_t count, const std::string& device, const std::v
 
 void unpin_thread() { sched_setaffinity(0, sizeof kFirstMask, kFirstMask.data()); }
 
-void pin_thread(int cpu) {
+bool try_to_pin_thread(int cpu) noexcept {
   CpuMask sets{};
   CPU_SET_S(static_cast<size_t>(cpu), sizeof sets, sets.data());
-  if (sched_setaffinity(0, sizeof sets, sets.data()) != 0) {
+  return sched_setaffinity(0, sizeof sets, sets.data()) == 0;
+}
+
+void pin_thread(int cpu) {
+  if (!try_to_pin_thread(cpu)) {
     throw Error(Fault::kMisuse, fmt::format("--cpu: there is no CPU {} that this process may use", cpu));
   }
 }

@@ -11,6 +11,8 @@ std::vector<int> pick_cpus(size_t count, const std::string& device, const std::v
 
 /// Throws a Fault::kMisuse if the calling thread may not run there.
 void pin_thread(int cpu);
+/// The same, but it returns whether it could.
+bool try_to_pin_thread(int cpu) noexcept;
 /// Lets the calling thread run wherever the process could when it started.
 void unpin_thread();
 

@@ -2,6 +2,8 @@
 
 #include <atomic>
 #include <csignal>
+#include <cstring>
+#include <vector>
 
 #include "transport/core/error.h"
 
@@ -18,7 +20,17 @@ void catch_interrupts() {
   action.sa_handler = [](int signal) { caught = signal; };
   sigaction(SIGINT, &action, nullptr);
   sigaction(SIGTERM, &action, nullptr);
+  std::vector<int> others = {SIGHUP,  SIGQUIT,   SIGABRT, SIGUSR1, SIGUSR2, SIGALRM,
+                             SIGXCPU, SIGVTALRM, SIGPROF, SIGIO,   SIGPWR,  SIGSTKFLT};
+  for (int signal = SIGRTMIN; signal <= SIGRTMAX; ++signal) others.push_back(signal);
+  for (const int signal : others) {
+    // One that is ignored, as under nohup, or that a profiler handles, stays so.
+    struct sigaction before {};
+    if (sigaction(signal, nullptr, &before) == 0 && before.sa_handler == SIG_DFL)
+      sigaction(signal, &action, nullptr);
+  }
   std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
 }
 
 int interrupt_signal() { return caught; }
@@ -31,7 +43,11 @@ void raise_pulse() noexcept {
 
 void throw_if_interrupted() {
   raise_pulse();
-  if (caught != 0) throw Error(Fault::kInterrupted, caught == SIGINT ? "interrupted" : "terminated");
+  if (caught == 0) return;
+  throw Error(Fault::kInterrupted, caught == SIGINT ? "interrupted"
+                                   : caught == SIGTERM
+                                       ? "terminated"
+                                       : std::string("stopped by a signal: ") + strsignal(caught));
 }
 
 }  // namespace uctool

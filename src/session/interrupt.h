@@ -5,7 +5,8 @@
 
 namespace uctool {
 
-/// Makes SIGINT and SIGTERM a request to stop, which every wait notices. SIGPIPE becomes an error code.
+/// Makes each signal that would end the process, but for those of a crash, a request to stop, which every
+/// wait notices. SIGPIPE and SIGXFSZ become error codes.
 void catch_interrupts();
 /// The signal that asked to stop, or 0.
 int interrupt_signal();

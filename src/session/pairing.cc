@@ -10,7 +10,7 @@
 namespace uctool {
 
 /// Raise it with any change to a request or a wire format.
-constexpr int kProtocol = 3;
+constexpr int kProtocol = 4;
 
 UCTOOL_FIELDS(PathEnd, device, port, gid_index, pkey_index, mtu, global, sl, traffic_class, ip, rdma_cm)
 UCTOOL_FIELDS(IfaceConfig, transport, path, settings, max_endpoints, tx_depth, memory, peer_memory)
@@ -42,9 +42,10 @@ struct Open {
   using Reply = std::vector<std::string>;
   IfaceConfig config;
   int cpu = 0;
+  std::vector<int> spare_cpus;
   uint64_t run = 0;  ///< The same for every far end of one process.
 };
-UCTOOL_FIELDS(Open, config, cpu, run)
+UCTOOL_FIELDS(Open, config, cpu, spare_cpus, run)
 
 struct Connect {
   static constexpr const char* kName = "connect";
@@ -109,14 +110,14 @@ std::vector<int> FarEnd::pick_cpus(size_t count, const std::string& device,
   return cpus;
 }
 
-std::vector<std::string> FarEnd::open(const IfaceConfig& config, int cpu,
+std::vector<std::string> FarEnd::open(const IfaceConfig& config, int cpu, const std::vector<int>& spare_cpus,
                                       const std::function<void()>& meanwhile) const {
   if (peer().loopback()) {
     meanwhile();
     return {};
   }
   static const uint64_t run = random_word();
-  const Peer::Ticket ticket = ask(peer(), Open{config, cpu, run});
+  const Peer::Ticket ticket = ask(peer(), Open{config, cpu, spare_cpus, run});
   meanwhile();
   return await<Open>(peer(), ticket);
 }
@@ -167,6 +168,8 @@ void serve_pairing(Session& session) {
       if (!tenancy->trusted) config.path.only_peer = tenancy->address;
     }
     session.open(config);
+    session.spare_cpus = request.spare_cpus;
+    if (session.spare_cpus.size() > Session::kMaxSpareCpus) session.spare_cpus.resize(Session::kMaxSpareCpus);
     return session.iface().notes();
   });
   serve<Connect>(session, [](Peer& peer, const Connect& request) {

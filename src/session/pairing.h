@@ -40,7 +40,7 @@ class FarEnd {
   /// pick_cpus(), there.
   std::vector<int> pick_cpus(size_t count, const std::string& device, const std::vector<int>& taken) const;
   /// Pins the far end and opens its interface, while `meanwhile` runs here. Returns Iface::notes().
-  std::vector<std::string> open(const IfaceConfig& config, int cpu,
+  std::vector<std::string> open(const IfaceConfig& config, int cpu, const std::vector<int>& spare_cpus,
                                 const std::function<void()>& meanwhile) const;
   /// Adds links to the peer. Both interfaces must be open.
   void connect(uint32_t count) const;

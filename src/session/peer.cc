@@ -84,10 +84,14 @@ Json Peer::await(Ticket ticket) {
   return body;
 }
 
-void Peer::rendezvous() {
-  --rendezvous_lead_;
-  send({{"kind", "here"}});
-  session_.wait_for_peer([&] { return rendezvous_lead_ >= 0 || left_; });
+void Peer::signal(bool flag) { send({{"kind", "signal"}, {"flag", flag}}); }
+
+bool Peer::await_signal() {
+  session_.wait_for_peer([&] { return !signals_.empty() || left_; });
+  if (signals_.empty()) throw Error(Fault::kBroke, name_ + " left in the middle of a pass");
+  const bool flag = signals_.front();
+  signals_.erase(signals_.begin());
+  return flag;
 }
 
 void Peer::leave(const Error* error) noexcept {
@@ -122,8 +126,9 @@ void Peer::handle(const Json& message) {
     if (reply == replies_.end())
       throw Error(Fault::kBroke, name_ + " answered a request that was never made");
     reply->second = std::make_unique<Json>(message.at("body"));
-  } else if (kind == "here") {
-    ++rendezvous_lead_;
+  } else if (kind == "signal") {
+    if (signals_.size() == kMaxNesting) throw Error(Fault::kBroke, name_ + " is out of step");
+    signals_.push_back(message.at("flag").get<bool>());
   } else if (kind == "bye" || kind == "failed") {
     left_ = true;
     if (kind == "failed") throw decode_error(message.at("body"), name_);

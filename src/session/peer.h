@@ -37,8 +37,14 @@ class Peer {
   /// Whether the reply has come, so that await() would not wait.
   bool answered(Ticket ticket) const { return replies_.at(ticket) != nullptr; }
 
+  /// Lets one await_signal() at the peer return `flag`.
+  void signal(bool flag = false);
+  bool await_signal();
   /// Returns once both ends have called it equally often.
-  void rendezvous();
+  void rendezvous() {
+    signal();
+    await_signal();
+  }
   /// Ends the conversation, telling the peer why if it is for an error.
   void leave(const Error* error = nullptr) noexcept;
   bool left() const { return left_; }
@@ -77,7 +83,7 @@ class Peer {
   Channel channel_;
   Ticket next_ticket_ = 0;
   std::map<Ticket, std::unique_ptr<Json>> replies_;
-  int64_t rendezvous_lead_ = 0;  ///< The peer's calls less this end's.
+  std::vector<bool> signals_;  ///< Those that have come and were not yet awaited.
   bool left_ = false;
   size_t answering_ = 0;  ///< The peer's calls that are under way here.
   Time last_heard_ = Clock::now();

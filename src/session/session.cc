@@ -113,19 +113,21 @@ void Session::wait_for_peer(const std::function<bool()>& done) {
   progressed_ = true;
 }
 
-void Session::flush(Peer& peer) {
-  wait([&] {
-    bool flushed = true;
-    for (const auto& link : peer.links) flushed &= checked(link->flush(nullptr)) == Status::kOk;
-    return flushed;
-  });
+bool Session::flushed(Peer& peer) {
+  bool all = true;
+  for (const auto& link : peer.links) all &= checked(link->flush(nullptr)) == Status::kOk;
+  return all;
 }
 
 void Session::look_up() {
   const Pace& pace = quiet_ ? kQuiet : kBusy;
   turns_left_ = pace.turns;
-  now_ = Clock::now();
-  if (std::exchange(progressed_, false)) last_progress_ = now_;
+  const Time before = std::exchange(now_, Clock::now());
+  if (std::exchange(progressed_, false)) {
+    last_progress_ = now_;
+  } else {
+    idle_time_ += now_ - before;
+  }
   const bool idle = now_ - last_progress_ >= pace.idle;
   if (!idle && now_ - last_service_ < pace.service && !(awaiting_peer_ && !quiet_)) return;
 
@@ -162,6 +164,7 @@ void Session::service() {
   // Peers first: their own account of a failure is better than what it does to the links.
   for (size_t i = 0; i < peers_.size(); ++i) peers_[i]->poll(now_);
   if (!worker_) return;
+  for (const auto& hook : on_service) hook();
   if (now_ - last_health_check_ >= kHealthInterval) {
     last_health_check_ = now_;
     iface().check_health();

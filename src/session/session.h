@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <functional>
+#include <list>
 #include <map>
 #include <memory>
 #include <string>
@@ -18,8 +19,8 @@ namespace uctool {
 /// Work that an end does between polls of its interface, such as echoing.
 class Task {
  public:
-  /// Returns 0 if there was nothing to do.
-  virtual unsigned step() noexcept = 0;
+  /// Returns 0 if there was nothing to do. If it throws, the run ends.
+  virtual unsigned step() = 0;
 
  protected:
   ~Task() = default;
@@ -32,6 +33,8 @@ class Session {
   using Handler = std::function<Json(Peer&, const Json&)>;
   /// Up to this many bytes, pacemaker_for() starts no thread, and so does not disturb a timed pass.
   static constexpr size_t kQuickBytes = 17 << 20;
+  /// With the session's own core, enough to read 800 Gb/s from memory.
+  static constexpr size_t kMaxSpareCpus = 7;
 
   explicit Session(Duration timeout) : timeout_(timeout) {}
   Session(const Session&) = delete;
@@ -80,7 +83,11 @@ class Session {
     wait([&] { return accepted(checked(attempt())); });
   }
   /// Waits until everything posted on the peer's links is visible at its target.
-  void flush(Peer& peer);
+  void flush(Peer& peer) {
+    wait([&] { return flushed(peer); });
+  }
+  /// One try of that.
+  bool flushed(Peer& peer);
   /// Throws if `status` is a failure.
   Status checked(Status status) {
     if (failed(status)) raise(status);
@@ -97,6 +104,8 @@ class Session {
   /// As of the last look_up().
   Time now() const { return now_; }
   Duration idle_for() const { return progressed_ ? Duration::zero() : now_ - last_progress_; }
+  /// The total so far of the time in which waits found nothing to do.
+  Duration idle_time() const { return idle_time_; }
 
   /// While latency is timed, system calls are kept out of the way.
   void set_quiet(bool quiet) { quiet_ = quiet; }
@@ -105,6 +114,10 @@ class Session {
 
   /// What the run is doing, for error messages.
   std::string stage = "set-up";
+  /// Cores near the device that no thread of the run is on, for checking data.
+  std::vector<int> spare_cpus;
+  /// Each runs whenever a wait looks at the control channels.
+  std::list<std::function<void()>> on_service;
   /// Set where this is a server's end.
   const Tenancy* tenancy = nullptr;
   /// Another thread sets it to end this one's waits.
@@ -131,6 +144,7 @@ class Session {
   Duration timeout_;
   Time now_ = Clock::now();
   Time last_progress_ = now_;
+  Duration idle_time_{};
   Time last_service_ = now_;
   Time last_health_check_ = now_;
   PortWatch port_watch_;

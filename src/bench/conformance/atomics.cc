@@ -84,6 +84,17 @@ void atomic_contention(Trial& trial, uint8_t bytes) {
   verify_contention(words.buffer().host(), bytes, contributions);
 }
 
+void atomics_as_advertised(Trial& trial) {
+  // Each interface tried them as it opened, and hides the wrong ones from every other scenario by emulation.
+  std::array<Counters, 2> counters = trial.counters();
+  for (size_t end = 0; end < 2; ++end) {
+    const uint64_t wrong = counters[end]["mlx5.wrong_atomics"];
+    require(wrong == 0,
+            fmt::format("the device at {} end offers masked atomics, and gets {} kinds of them wrong",
+                        end == 0 ? "this" : "the far", wrong));
+  }
+}
+
 void atomic_misaligned(Trial& trial) {
   Arena arena(trial, trial.peer(), 64);
   for (const Op& op : all_ops()) {

@@ -31,6 +31,7 @@ void fence_worker(Trial& trial);
 void atomic_edges(Trial& trial, std::string_view op);
 void atomic_contention(Trial& trial, uint8_t bytes);
 void atomic_misaligned(Trial& trial);
+void atomics_as_advertised(Trial& trial);
 
 // streams.cc
 void mix(Trial& trial, uint64_t count, size_t peer = 0);

@@ -141,15 +141,14 @@ void flush(Trial& trial, Flush what, bool with_completion) {
 }
 
 void exhaust_messages(Trial& trial) {
-  MessageDesk& desk = trial.station().messages;
   const uint64_t seed = trial.random().next();
-  desk.expect(trial.peer(), seed, /*check=*/true);
+  MessageDesk::expect(trial.peer(), seed);
   std::vector<std::byte> bytes(
       std::min<size_t>(4000, trial.link().caps().limit(Transfer::kAm, Layout::kBcopy)));
   const Iov iov{bytes.data(), bytes.size()};
   MessageCount sent;
   for (int round = 0; round < kExhaustions; ++round) {
-    desk.sync(trial.peer());
+    trial.station().receipts.sync(trial.peer());
     exhaust(trial, [&] {
       fill_pattern(iov.data, iov.length, MessageDesk::message_key(seed, 0, sent.messages));
       const Status status = trial.link().send(Layout::kBcopy, kDataId, {}, {&iov, 1}, nullptr);
@@ -157,8 +156,8 @@ void exhaust_messages(Trial& trial) {
       return status;
     });
   }
-  desk.sync(trial.peer());
-  desk.confirm(trial.peer(), {sent});
+  trial.station().receipts.sync(trial.peer());
+  MessageDesk::confirm(trial.peer(), {sent});
 }
 
 void exhaust_send_queue(Trial& trial) {

@@ -4,7 +4,7 @@
 
 #include "bench/conformance/arena.h"
 #include "bench/conformance/bodies.h"
-#include "bench/workloads/traffic.h"
+#include "bench/workloads/shape.h"
 
 namespace uctool::conformance {
 namespace {
@@ -76,9 +76,8 @@ class Ladder {
 
   void climb_messages() {
     const Region source(trial_.iface(), rungs_.rbegin()->second + kGuard, Access::kLocal);
-    MessageDesk& desk = trial_.station().messages;
     const uint64_t seed = trial_.random().next();
-    desk.expect(trial_.peer(), seed, /*check=*/true);
+    MessageDesk::expect(trial_.peer(), seed);
     MessageCount sent;
     for (const Style& style : kStyles) {
       for (const auto& [slot, size] : rungs_) {
@@ -86,8 +85,8 @@ class Ladder {
         sent.add_checked(size);
       }
     }
-    desk.sync(trial_.peer());
-    desk.confirm(trial_.peer(), {sent});
+    trial_.station().receipts.sync(trial_.peer());
+    MessageDesk::confirm(trial_.peer(), {sent});
   }
 
  private:

@@ -3,7 +3,7 @@
 #include "bench/conformance/arena.h"
 #include "bench/conformance/bodies.h"
 #include "bench/conformance/requests.h"
-#include "bench/workloads/traffic.h"
+#include "bench/workloads/shape.h"
 #include "transport/protocol/native.h"
 
 namespace uctool::conformance {
@@ -125,8 +125,8 @@ void bad_length(Trial& trial) {
   }
   Arena arena(trial, trial.peer(), bytes);
   Endpoint& endpoint = link.endpoint();
-  trial.station().messages.expect(trial.peer(), 0, /*check=*/false);
-  trial.station().messages.sync(trial.peer());
+  MessageDesk::expect(trial.peer(), 0);
+  trial.station().receipts.sync(trial.peer());
   Completion done;
   for (const auto& [transfer, layout] : kinds) {
     const Iov iov = arena.local(0, caps.limit(transfer, layout) + 1);
@@ -142,8 +142,8 @@ void bad_length(Trial& trial) {
                    Status::kInvalid, "a header one byte over its limit");
   }
   require(done.count == 0, "a refused operation held its completion");
-  trial.station().messages.sync(trial.peer());
-  trial.station().messages.confirm(trial.peer(), {MessageCount{}});
+  trial.station().receipts.sync(trial.peer());
+  MessageDesk::confirm(trial.peer(), {MessageCount{}});
   require_unharmed(trial, arena);
 }
 

@@ -299,6 +299,7 @@ const Scenario kTable[] = {
      "No 64-bit update is lost among three peers",
      [](Trial& t) { atomic_contention(t, 8); },
      {.peers = 3}},
+    {"masked_atomics", kMlx5, "Each masked atomic that a device offers is right", atomics_as_advertised},
     {"atomic_misaligned", kAll, "A misaligned atomic is refused, and changes nothing", atomic_misaligned},
 
     {"memheap_put_blocking",

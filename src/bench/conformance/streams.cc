@@ -24,7 +24,11 @@ void require_count(const Measurement& result, const Job& job) {
 
 void run(Trial& trial, Peer& peer, const Job& job) {
   Measurement result;
-  run_job({trial.station(), peer, job, result, [] {}}, nullptr);
+  run_job({trial.station(), peer, job, result,
+           [](bool more) {
+             return Meeting{Clock::now(), more};
+           }},
+          nullptr);
   require_count(result, job);
 }
 
@@ -77,7 +81,9 @@ void many_senders(Trial& trial) {
     job.ops = {"am"};
     asked.emplace_back(job, ask_job(trial.peer(i), job));
   }
-  for (size_t i = 0; i < trial.peers(); ++i) trial.peer(i).rendezvous();
+  for (int start_and_end = 0; start_and_end < 2; ++start_and_end) {
+    for (size_t i = 0; i < trial.peers(); ++i) trial.peer(i).rendezvous();
+  }
   for (size_t i = 0; i < trial.peers(); ++i)
     require_count(await_job(trial.peer(i), asked[i].second), asked[i].first);
 }

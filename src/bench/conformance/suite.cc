@@ -124,7 +124,8 @@ Outcome Suite::attempt(const Scenario& scenario, const Target& target) const {
   try {
     Trial(plan_, target, scenario.cast, scenario.settings).run(scenario);
   } catch (const Error& error) {
-    throw_if_interrupted();  // A signal to the whole group may end a far end first.
+    throw_if_interrupted();                // A signal to the whole group may end a far end first.
+    if (error.short_of_resource()) throw;  // That says nothing of the device.
     const bool lacking = error.code == EOPNOTSUPP;
     outcome.verdict = lacking ? Outcome::Verdict::kSkip : Outcome::Verdict::kFail;
     outcome.reason = error.account(/*with_stage=*/!lacking);

@@ -53,7 +53,7 @@ void Trial::join(const Cast& cast, const Settings& settings) {
                        memory[1 - end]};
   };
   for (size_t i = 0; i < peers(); ++i) {
-    (void)far_ends_[i].open(config(1, cast.links), target_.cpus[i % target_.cpus.size()], [&] {
+    (void)far_ends_[i].open(config(1, cast.links), target_.cpus[i % target_.cpus.size()], {}, [&] {
       if (i == 0) session().open(config(0, cast.peers * cast.links));
     });
     far_ends_[i].connect(cast.links);

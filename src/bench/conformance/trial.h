@@ -51,10 +51,11 @@ class Trial {
   void await(const Completion& completion);
   /// Returns when the peer has handled every request so far.
   void catch_up() const { (void)far_ends_.front().counters(); }
+  /// Here, and at the first peer.
+  std::array<Counters, 2> counters();
 
  private:
   void join(const Cast& cast, const Settings& settings);
-  std::array<Counters, 2> counters();
   void weigh(const Evidence& evidence, const std::array<Counters, 2>& before,
              const std::array<Counters, 2>& after) const;
   void leave(Error& error);

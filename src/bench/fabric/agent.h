@@ -15,6 +15,10 @@ struct Outcome {
   std::optional<Result> row;  ///< Empty if it failed in set-up.
   std::optional<Fault> fault;
   std::string reason;  ///< Why it failed, or fell short.
+  /// The hosts share no clock, so the bandwidth pass is placed by the two messages around it: it started this
+  /// long after run_flow() came, and ended this long before the reply went.
+  Duration started{};
+  Duration ended{};
 };
 
 /// Where a server that was started for the job listens.

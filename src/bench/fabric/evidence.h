@@ -9,15 +9,16 @@
 namespace uctool::fabric {
 
 /// In order of gravity.
-enum class Grade : uint8_t { kUnmeasured, kGood, kSlow, kError, kCorrupt };
+enum class Grade : uint8_t { kUnmeasured, kGood, kSlow, kUnstable, kError, kCorrupt };
 
 struct Reading {
   float bytes_per_s = 0;  ///< 0 if it was not measured.
   float latency_ns = 0;   ///< The same.
   Grade grade = Grade::kUnmeasured;
 
-  bool worked() const { return grade == Grade::kGood || grade == Grade::kSlow; }
-  bool failed() const { return grade >= Grade::kError; }
+  bool worked() const { return grade >= Grade::kGood && grade <= Grade::kUnstable; }
+  /// Whether something happened to it that a good retest cannot undo.
+  bool failed() const { return grade >= Grade::kUnstable; }
 };
 
 struct Cell {

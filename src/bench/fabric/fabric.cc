@@ -62,6 +62,13 @@ void run_fabric(const FabricPlan& plan, const FabricHooks& hooks) {
   std::vector<PortWish> rails = plan.all_rails ? discover_rails(crew.route, members, notes) : plan.rails;
   if (rails.empty()) rails.emplace_back();
   hooks.started(members.all(), notes);
+  if (const Job& job = plan.flow.job; job.duration) {
+    const Method& method = plan.method;
+    const size_t waves = count_rounds(method.pattern, plan.hosts.size(), method.partners) *
+                         (method.pattern == Pattern::kIncast ? 1 : 2);
+    const size_t passes = waves * rails.size() * (job.latency && job.bandwidth ? 2 : 1);
+    hooks.forecast(to_duration(static_cast<double>(passes) * seconds(*job.duration)));
+  }
 
   members.on_loss = [&](size_t host) {
     Row row = planned_row(plan.flow, members[host].name);
@@ -71,7 +78,8 @@ void run_fabric(const FabricPlan& plan, const FabricHooks& hooks) {
   for (size_t host = 0; host < plan.hosts.size(); ++host) {
     if (!members.alive(host)) members.on_loss(host);
   }
-  for (const PortWish& rail : rails) hooks.concluded(LiveRail(plan, rail, members, hooks).examine());
+  for (const PortWish& rail : rails)
+    hooks.concluded(LiveRail(plan, rail, rails.size(), members, hooks).examine());
 }
 
 }  // namespace uctool::fabric

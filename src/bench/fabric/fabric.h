@@ -41,6 +41,8 @@ struct RailReport {
   std::string rail;
   std::string transport;  ///< Several are joined with commas.
   Conclusion conclusion;
+  /// Where flows compete: the median, over the waves, of what they moved together.
+  std::optional<double> total_bytes_per_s;
   std::map<Flow, std::string> failures;  ///< Why, for the first many.
   std::map<Host, Statement> statements;
 };
@@ -50,6 +52,8 @@ struct FabricHooks {
   std::function<void(const Row&)> row;
   std::function<void(const std::string& rail, const Progress&)> progress;
   std::function<void(const RailReport&)> concluded;
+  /// How long the whole run will take, as well as is known so far.
+  std::function<void(Duration)> forecast;
 };
 
 /// Coordinates: the only part that is connected to every host. A host's failure is a row, not an error.

@@ -13,8 +13,9 @@ UCTOOL_FIELDS(Destination, host, address, port, key)
 UCTOOL_FIELDS(PortWish, device, port)
 UCTOOL_FIELDS(PathWish, ends, gid_index, mtu, sl, traffic_class, pkey, rdma_cm)
 UCTOOL_FIELDS(RouteWish, transport, path, settings)
-UCTOOL_FIELDS(CrewPlan, destination, route, threads, qps, depth, first_cpus, memory, timeout)
-UCTOOL_FIELDS(Thresholds, min_bytes_per_s, min_link_share, min_ops_per_s, max_latency_ns)
+UCTOOL_FIELDS(CrewPlan, destination, route, threads, qps, depth, first_cpus, memory, spare_cpus, timeout)
+UCTOOL_FIELDS(Thresholds, min_bytes_per_s, min_link_share, min_ops_per_s, max_latency_ns, max_stall,
+              max_loss_share)
 UCTOOL_FIELDS(Plan, test, crew, job, sizes, latency_size, depth_given, thresholds)
 
 UCTOOL_FIELDS(Bandwidth, ops, bytes, seconds)
@@ -22,10 +23,11 @@ UCTOOL_FIELDS(Latency, half_round_trip, samples, min, p50, p99, p999, max, mean)
 UCTOOL_FIELDS(Limit, name, text)
 UCTOOL_FIELDS(CounterChange, name, trouble, rise, at_least)
 UCTOOL_FIELDS(Result, layout, transport, device, native, bandwidth, latency, verified_bytes, errors, verdict,
-              depth, reg_method, retransmissions, memory, staged, link_share, limit, changes, working_set)
+              depth, reg_method, retransmissions, memory, staged, link_share, limit, changes, working_set,
+              checked_share, loss_share, gaps)
 
 namespace fabric {
-UCTOOL_FIELDS(Outcome, row, fault, reason)
+UCTOOL_FIELDS(Outcome, row, fault, reason, started, ended)
 }  // namespace fabric
 
 }  // namespace uctool

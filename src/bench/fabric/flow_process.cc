@@ -29,10 +29,19 @@ void add_changes(std::vector<CounterChange>& sums, const std::vector<CounterChan
 void add_row(Outcome& outcome, Result row, const std::string& shortfall) {
   if (const std::optional<Result>& first = outcome.row) {
     row.latency = first->latency;
+    if (row.checked_share && row.bandwidth && first->checked_share && first->latency) {
+      const auto ops = static_cast<double>(row.bandwidth->ops);
+      const auto samples = static_cast<double>(first->latency->samples);
+      row.checked_share = (*row.checked_share * ops + *first->checked_share * samples) / (ops + samples);
+    }
+    if (row.gaps && first->gaps) row.gaps->add(*first->gaps);
+    row.loss_share = std::max(row.loss_share, first->loss_share);
     if (row.verified_bytes) *row.verified_bytes += first->verified_bytes.value_or(0);
     if (row.retransmissions) *row.retransmissions += first->retransmissions.value_or(0);
     for (size_t end = 0; end < 2; ++end) add_changes(row.changes[end], first->changes[end]);
-    if (row.verdict <= Verdict::kUnchecked) row.verdict = first->verdict;
+    if (row.verdict <= Verdict::kUnchecked ||
+        (row.verdict == Verdict::kSlow && first->verdict == Verdict::kUnstable))
+      row.verdict = first->verdict;
   }
   outcome.row = std::move(row);
   if (!shortfall.empty()) outcome.reason += (outcome.reason.empty() ? "" : "; ") + shortfall;
@@ -48,9 +57,15 @@ Outcome measure(const Plan& plan, Channel& channel) {
   hooks.row = [&](const Result& row, const std::string& shortfall) { add_row(outcome, row, shortfall); };
   try {
     run_plan(plan, hooks);
-  } catch (const Error& error) {
+  } catch (const std::exception&) {
+    const Error error = current_error();
     outcome.fault = std::min(error.fault, Fault::kBroke);
     outcome.reason = error.account();
+  }
+  if (outcome.row && outcome.row->bandwidth) {
+    // For now by this host's clock, which the agent shares.
+    outcome.ended = outcome.row->ended.time_since_epoch();
+    outcome.started = outcome.ended - to_duration(outcome.row->bandwidth->seconds);
   }
   return outcome;
 }
@@ -79,8 +94,12 @@ FlowProcess::~FlowProcess() {
 void FlowProcess::await_ready() { listen(); }
 
 Outcome FlowProcess::run() {
+  const Time asked = Clock::now();
   channel_->send({});
   while (!outcome_) listen();
+  child_.reset();
+  outcome_->started -= asked.time_since_epoch();
+  outcome_->ended = Clock::now().time_since_epoch() - outcome_->ended;
   return *outcome_;
 }
 

@@ -21,7 +21,7 @@ class Inquiry {
       : testbed_(testbed), method_(method), hosts_(hosts) {}
 
   Conclusion run() && {
-    first_pass();
+    evidence_ = sweep(testbed_, hosts_, schedule(method_.pattern, hosts_, method_.partners));
     const std::vector<size_t> under_threshold = graded(Grade::kSlow);
     result_.median = median_of(evidence_);
     limits_ = result_.limits = Limits::around(result_.median, method_.tolerance);
@@ -50,21 +50,6 @@ class Inquiry {
   size_t good_among(const std::vector<size_t>& cells) {
     return static_cast<size_t>(std::count_if(
         cells.begin(), cells.end(), [&](size_t index) { return cell(index).reading.grade == Grade::kGood; }));
-  }
-
-  void first_pass() {
-    const std::vector<Wave> waves = schedule(method_.pattern, hosts_, method_.partners);
-    evidence_ = sweep(testbed_, hosts_, waves);
-    if (!loads(method_.pattern)) return;
-    std::vector<double> totals;
-    size_t index = 0;
-    for (const Wave& wave : waves) {
-      double total = 0;
-      for (size_t i = 0; i < wave.flows.size(); ++i) total += cell(index++).reading.bytes_per_s;
-      if (total != 0) totals.push_back(total);
-    }
-    std::sort(totals.begin(), totals.end());
-    if (!totals.empty()) result_.total_bytes_per_s = totals[totals.size() / 2];
   }
 
   /// Any flow alone would beat the median of flows that compete, so retests are held against good flows

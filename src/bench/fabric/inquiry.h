@@ -16,8 +16,6 @@ struct Conclusion {
   Evidence evidence;
   Reading median;
   Limits limits;
-  /// Where flows compete: the median, over the waves, of what they moved together.
-  std::optional<double> total_bytes_per_s;
   std::vector<Suspect> suspects;
   size_t cleared = 0;  ///< Flows that were slow beside others, and not when retested.
   /// Where flows compete: those among them that were short of a threshold of the user's.

@@ -10,10 +10,11 @@ namespace {
 constexpr size_t kMostFailuresKept = 1 << 16;
 
 Reading reading_of(const Result& result) {
-  const Grade grade = result.verdict <= Verdict::kUnchecked ? Grade::kGood
-                      : result.verdict == Verdict::kSlow    ? Grade::kSlow
-                      : result.verdict == Verdict::kCorrupt ? Grade::kCorrupt
-                                                            : Grade::kError;
+  const Grade grade = result.verdict <= Verdict::kUnchecked  ? Grade::kGood
+                      : result.verdict == Verdict::kSlow     ? Grade::kSlow
+                      : result.verdict == Verdict::kUnstable ? Grade::kUnstable
+                      : result.verdict == Verdict::kCorrupt  ? Grade::kCorrupt
+                                                             : Grade::kError;
   return {result.bandwidth ? static_cast<float>(result.bandwidth->bytes_per_s()) : 0,
           result.latency ? static_cast<float>(result.latency->p50) : 0, grade};
 }
@@ -25,6 +26,22 @@ std::string shortfall(const Reading& reading, const Limits& limits) {
              : fmt::format("the latency of {:.1f} ns is above the limit from the median, {:.1f} ns",
                            reading.latency_ns, limits.max_latency_ns);
 }
+
+/// What the flows of a wave moved, over a window that holds all of their bandwidth passes.
+struct WaveTotal {
+  uint64_t bytes = 0;
+  Time start = Time::max();
+  Time end = Time::min();
+
+  /// The window errs on the long side, by the time that the two messages took.
+  void add(const Outcome& outcome, Time asked, Time answered) {
+    if (outcome.fault || !outcome.row || !outcome.row->bandwidth) return;
+    const Duration most = answered - asked + std::chrono::hours(24);  // So that no host's word can overflow.
+    bytes += outcome.row->bandwidth->bytes;
+    start = std::min(start, asked + std::clamp(outcome.started, -most, most));
+    end = std::max(end, answered - std::clamp(outcome.ended, -most, most));
+  }
+};
 
 /// `planned`, with what the source measured.
 Result filled(const Result& planned, const Outcome& outcome) {
@@ -56,10 +73,12 @@ Row planned_row(const Plan& plan, const std::string& source) {
   return row;
 }
 
-LiveRail::LiveRail(const FabricPlan& plan, const PortWish& port, Members& members, const FabricHooks& hooks)
+LiveRail::LiveRail(const FabricPlan& plan, const PortWish& port, size_t rails, Members& members,
+                   const FabricHooks& hooks)
     : plan_(plan),
       members_(members),
       hooks_(hooks),
+      rails_(rails),
       flow_(plan.flow),
       counters_before_(members.all().size()) {
   for (PortWish& end : flow_.crew.route.path.ends) end = {port.device, port.port ? port.port : end.port};
@@ -77,6 +96,8 @@ RailReport LiveRail::examine() {
   start_ = Clock::now();
   report_.conclusion = inquire(*this, members_.all().size(), plan_.method);
   report_.transport = fmt::format("{}", fmt::join(transports_, ","));
+  std::ranges::sort(wave_totals_);
+  if (!wave_totals_.empty()) report_.total_bytes_per_s = wave_totals_[wave_totals_.size() / 2];
   take_statements();
   return std::move(report_);
 }
@@ -84,10 +105,13 @@ RailReport LiveRail::examine() {
 std::vector<Reading> LiveRail::run(const Trial& trial) {
   Roster& roster = members_.roster();
   std::vector<Reading> readings(trial.flows.size());
+  WaveTotal total;
   const auto start = [&](size_t i) {
-    run_flow(roster, trial.flows[i].source, [&, i](const std::optional<Outcome>& outcome) {
-      readings[i] = record(trial, trial.flows[i], outcome);
-    });
+    run_flow(roster, trial.flows[i].source,
+             [&, i, asked = Clock::now()](const std::optional<Outcome>& outcome) {
+               if (outcome) total.add(*outcome, asked, Clock::now());
+               readings[i] = record(trial, trial.flows[i], outcome);
+             });
   };
   // Flows that are to compete wait for each other, but not for one that is stuck in set-up.
   bool holding = loads(plan_.method.pattern);
@@ -101,6 +125,8 @@ std::vector<Reading> LiveRail::run(const Trial& trial) {
   holding = false;
   std::for_each(held.begin(), held.end(), start);
   roster.settle();
+  if (loads(plan_.method.pattern) && trial.round && total.end > total.start)
+    wave_totals_.push_back(static_cast<double>(total.bytes) / seconds(total.end - total.start));
   return readings;
 }
 
@@ -136,8 +162,9 @@ void LiveRail::show_progress(const Trial& trial) {
       (rounds_begun_ - (trial.round ? 1.0 : 0.0)) /
       static_cast<double>(count_rounds(plan_.method.pattern, members_.all().size(), plan_.method.partners));
   const double left = done == 0 ? 0 : seconds(Clock::now() - start_) * (1 - done) / done;
-  hooks_.progress(report_.rail, {trial.round ? "measuring" : "retesting", done,
-                                 std::chrono::round<Duration>(std::chrono::duration<double>(left))});
+  hooks_.progress(report_.rail, {trial.round ? "measuring" : "retesting", done, to_duration(left)});
+  if (trial.round && done != 0)
+    hooks_.forecast(to_duration(seconds(Clock::now() - start_) / done * static_cast<double>(rails_)));
 }
 
 std::map<std::string, PortCounters> LiveRail::read_counters(size_t host, Peer& peer) const {

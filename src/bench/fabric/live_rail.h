@@ -13,8 +13,9 @@ Row planned_row(const Plan& plan, const std::string& source);
 /// The testbed of real hosts, on one rail.
 class LiveRail final : public Testbed {
  public:
-  /// An empty `port` leaves the choice to each pair.
-  LiveRail(const FabricPlan& plan, const PortWish& port, Members& members, const FabricHooks& hooks);
+  /// An empty `port` leaves the choice to each pair. The run has so many `rails` in all.
+  LiveRail(const FabricPlan& plan, const PortWish& port, size_t rails, Members& members,
+           const FabricHooks& hooks);
 
   /// Call it once.
   RailReport examine();
@@ -32,7 +33,9 @@ class LiveRail final : public Testbed {
   const FabricPlan& plan_;
   Members& members_;
   const FabricHooks& hooks_;
+  size_t rails_;
   Plan flow_;
+  std::vector<double> wave_totals_;
   RailReport report_;
   std::set<std::string> transports_;
   std::vector<std::map<std::string, PortCounters>> counters_before_;  ///< By host.

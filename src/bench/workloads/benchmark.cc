@@ -1,4 +1,4 @@
-#include "bench/workloads/passes.h"
+#include "bench/workloads/pass.h"
 #include "bench/workloads/ping_pong.h"
 #include "bench/workloads/workloads.h"
 
@@ -11,44 +11,29 @@ constexpr Length kDefaultLatency{1'000'000, 100ms};
 constexpr Length kDefaultBandwidth{Length::kEndless, 250ms};
 constexpr Duration kLongestCheck = 1s;
 
-void measure_latency(const Bench& bench, const Shape& shape, Tally& tally) {
-  const auto pass = [&](Length length, bool check_all, bool timed, Histogram& latency) {
-    if (shape.can_ping_pong()) {
-      ping_pong(bench, shape, length, check_all, timed, latency);
-    } else if (check_all) {
-      checked_pass(bench, shape, length, &latency, timed);
-    } else {
-      steady_pass(bench, shape, length, &latency);
-    }
-    if (check_all) tally.verified_bytes += latency.count() * shape.size;
-  };
+/// Runs a timed pass. If that left operations unchecked, a pass that checks everything follows it.
+void measure(const Bench& bench, const Shape& shape, Length length, Histogram* latency, Tally& tally) {
+  const auto run = latency != nullptr && shape.can_ping_pong() ? ping_pong : run_pass;
   Session& session = bench.session();
-  session.stage = "the latency pass";
-  session.set_quiet(true);
-  bench.result.ping_pong = shape.can_ping_pong();
-  pass(bench.job.length(kDefaultLatency), bench.job.verify == Verify::kAll, /*timed=*/true,
-       bench.result.latency);
+  const std::string stage = latency != nullptr ? "the latency pass" : "the bandwidth pass";
+  session.stage = stage;
+  session.set_quiet(latency != nullptr);
+  const PassResult timed = run(bench, shape, {length, bench.job.verify, /*timed=*/true, latency});
   session.set_quiet(false);
-  if (bench.job.verify != Verify::kAfter) return;
-  session.stage = "the check after the latency pass";
-  Histogram discarded;
-  pass({bench.result.latency.count(), kLongestCheck}, /*check_all=*/true, /*timed=*/false, discarded);
-}
+  if (latency == nullptr) {
+    tally.ops = timed.ops;
+    tally.bytes = timed.ops * shape.size;
+  }
+  tally.timed_ops += timed.ops;
+  tally.checked_ops += timed.checked;
+  tally.verified_bytes += timed.checked * shape.size;
+  if (timed.checked == timed.ops || bench.job.verify == Verify::kOff) return;
 
-void measure_bandwidth(const Bench& bench, const Shape& shape, Tally& tally) {
-  bench.session().stage = "the bandwidth pass";
-  const Length length = bench.job.length(kDefaultBandwidth);
-  const bool check_all = bench.job.verify == Verify::kAll;
-  const PassResult timed = check_all ? checked_pass(bench, shape, length, nullptr, /*timed=*/true)
-                                     : steady_pass(bench, shape, length, nullptr);
-  tally.ops = timed.ops;
-  tally.bytes = timed.ops * shape.size;
-  bench.result.seconds = seconds(timed.time);
-  if (check_all) tally.verified_bytes += tally.bytes;
-  if (bench.job.verify != Verify::kAfter) return;
-  bench.session().stage = "the check after the bandwidth pass";
-  tally.verified_bytes +=
-      checked_pass(bench, shape, {timed.ops, kLongestCheck}, nullptr, /*timed=*/false).ops * shape.size;
+  session.stage = "the check after " + stage;
+  Histogram discarded;
+  const PassPlan check{
+      {timed.ops, kLongestCheck}, Verify::kAll, /*timed=*/false, latency != nullptr ? &discarded : nullptr};
+  tally.verified_bytes += run(bench, shape, check).checked * shape.size;
 }
 
 }  // namespace
@@ -56,9 +41,11 @@ void measure_bandwidth(const Bench& bench, const Shape& shape, Tally& tally) {
 void run_benchmark(const Bench& bench) {
   const Shape shape = Shape::of(bench);
   Tally& tally = bench.result.tallies.emplace_back(shape.tally(*bench.peer.links[0]));
-  if (bench.job.latency) measure_latency(bench, shape, tally);
+  bench.result.ping_pong = shape.can_ping_pong();
+  if (bench.job.latency)
+    measure(bench, shape, bench.job.length(kDefaultLatency), &bench.result.latency, tally);
   bench.line_up();  // So that no warm-up disturbs another's latency.
-  if (bench.job.bandwidth) measure_bandwidth(bench, shape, tally);
+  if (bench.job.bandwidth) measure(bench, shape, bench.job.length(kDefaultBandwidth), nullptr, tally);
 }
 
 }  // namespace uctool

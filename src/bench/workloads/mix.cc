@@ -1,5 +1,5 @@
 #include "bench/workloads/mix_lane.h"
-#include "bench/workloads/traffic.h"
+#include "bench/workloads/shape.h"
 #include "bench/workloads/workloads.h"
 
 namespace uctool {
@@ -38,17 +38,17 @@ class Mix {
     }
     for (const MixKind& kind : kinds_)
       bench.result.tallies.push_back(tally_of(kind, *bench.peer.links[0], job.size));
-    target_.paint(~job.seed);
-    paint(bench.session(), shadow_.data(), shadow_.size(), ~job.seed);
-    target_.settle();
-    bench.station.messages.expect(bench.peer, job.seed, /*check=*/true);
+    paint_target();
+    MessageDesk::expect(bench.peer, job.seed);
   }
 
   void run(Length length) {
     Session& session = bench_.session();
-    bench_.line_up();
-    bench_.station.meter.begin("mix", length, /*timed=*/true);
-    const Time start = Clock::now();
+    Meter& meter = bench_.station.meter;
+    Receipts& receipts = bench_.station.receipts;
+    const Time start = bench_.line_up();
+    meter.begin(Meter::kBandwidth, length, lanes_.size());
+    receipts.begin(bench_.peer, lanes_.size(), &meter);
     uint64_t posted = 0;
     do {
       bool round_over = false;
@@ -61,15 +61,19 @@ class Mix {
       session.keep_alive();
     } while (posted < length.count && !length.over(start, session.now()));
     end_round();
-    bench_.station.messages.sync(bench_.peer);
-    bench_.result.seconds = seconds(Clock::now() - start);
-    bench_.station.meter.end();
+    for (MixLane& lane : lanes_) lane.mark();
+    session.wait([&] { return receipts.arrived().ops >= posted; });
+    meter.end();
+    bench_.result.add_window(start, bench_.line_up());
 
     std::vector<MessageCount> sent;
     sent.reserve(lanes_.size());
     for (const MixLane& lane : lanes_) sent.push_back(lane.sent());
-    bench_.station.messages.confirm(bench_.peer, sent);
-    for (Tally& tally : bench_.result.tallies) tally.verified_bytes = tally.bytes;
+    MessageDesk::confirm(bench_.peer, sent);
+    for (Tally& tally : bench_.result.tallies) {
+      tally.verified_bytes = tally.bytes;
+      tally.timed_ops = tally.checked_ops = tally.ops;
+    }
   }
 
  private:
@@ -77,8 +81,15 @@ class Mix {
   static Grid parts(const Bench& bench) {
     const uint64_t links = bench.peer.links.size();
     const uint64_t size =
-        MixModel::kWordBytes + round_up(std::max(kArenaBytes / links, 4 * bench.job.size + 1), 64);
+        MixModel::kWordBytes + round_up(std::max(kArenaBytes / links, 4 * bench.job.size + 17), 64);
     return {size, size + 64, 1, links};
+  }
+
+  void paint_target() {
+    const uint64_t key = derive(~bench_.job.seed, paintings_++);
+    target_.paint(key);
+    paint(bench_.session(), shadow_.data(), shadow_.size(), key);
+    target_.settle();
   }
 
   void end_round() {
@@ -88,6 +99,7 @@ class Mix {
       const uint64_t part = (std::max(mismatch->offset, parts_.start) - parts_.start) / parts_.stride;
       throw lanes_[std::min(part, parts_.links - 1)].blame(*mismatch);
     }
+    if (lanes_[0].model().wears_out_target()) paint_target();
     for (MixLane& lane : lanes_) lane.model().start_round();
   }
 
@@ -98,6 +110,7 @@ class Mix {
   Region buffers_;
   RemoteBuffer target_;
   std::vector<MixLane> lanes_;
+  uint64_t paintings_ = 0;
 };
 
 }  // namespace

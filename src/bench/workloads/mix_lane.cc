@@ -103,7 +103,9 @@ uint64_t MixLane::repeat(uint64_t count, One one) {
     tally.bytes += run_.length;
   }
   run_.count -= static_cast<uint32_t>(posted);
-  bench_.station.meter.add(posted, posted * run_.length, bench_.session().now());
+  posted_.ops += posted;
+  posted_.bytes += posted * run_.length;
+  if (bench_.station.receipts.mark_due(index_, posted_)) batch_->pause([this] { mark(); });
   return posted;
 }
 
@@ -122,6 +124,10 @@ uint64_t MixLane::post(uint64_t count) {
   }
   batch_ = nullptr;
   return posted;
+}
+
+void MixLane::mark() {
+  bench_.session().wait([this] { return bench_.station.receipts.mark(index_, posted_); });
 }
 
 void MixLane::retire(Slot& slot) {

@@ -22,6 +22,8 @@ class MixLane {
 
   /// Posts up to `count` operations, fewer if the round ends, and returns how many.
   uint64_t post(uint64_t count);
+  /// Asks for a receipt, which tells the meter that the operations so far have arrived.
+  void mark();
   /// Waits for everything in flight, and checks it.
   void retire_all();
   /// The error for a mismatch at an offset in this lane's part of the target.
@@ -80,6 +82,7 @@ class MixLane {
   std::vector<Slot> slots_;
   size_t next_slot_ = 0;
   MessageCount sent_;
+  Receipts::Totals posted_;
 
   MixRun run_{};  ///< Its count is of the operations that are left.
   const MixKind* kind_ = nullptr;

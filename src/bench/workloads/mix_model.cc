@@ -13,6 +13,9 @@ constexpr size_t kMaxWritesPerRound = 8192;
 constexpr uint64_t kDrawnSingly = 16384;
 constexpr uint64_t kLongestRun = 64;
 
+/// Whether the result of an operation can be the same for different values of its word.
+bool loses_bits(const Op& op) { return op.atomic == AtomicOp::kAnd || op.atomic == AtomicOp::kOr; }
+
 }  // namespace
 
 std::vector<MixKind> mix_kinds(const Job& job) {
@@ -39,12 +42,18 @@ MixModel::MixModel(const std::vector<MixKind>& kinds, uint64_t max_size, uint64_
   }
   std::erase_if(families_, [](const auto& family) { return family.empty(); });
   writes_.resize(std::min(kMaxWritesPerRound, shadow.size() / 32));
+  const auto any = [&](auto test) {
+    return std::ranges::any_of(kinds, [&](const MixKind& kind) { return test(*kind.op); });
+  };
+  wears_out_words_ = !any([](const Op& op) { return !op.transfer && !loses_bits(op); });
+  wears_out_target_ = any(loses_bits) && !any([](const Op& op) { return op.is(Transfer::kPut); });
 }
 
 void MixModel::start_round() {
   put_end_ = kWordBytes;
   forget_hazards();  // The flush that ended the last round was a fence.
   written_ = 0;
+  uncompared_words_.reset();
 }
 
 void MixModel::forget_hazards() noexcept {
@@ -101,12 +110,20 @@ void MixModel::get(const MixRun& run, MixStep& step) noexcept {
 
 Atomic MixModel::atomic(const MixRun& run, MixStep& step, uint64_t& fetched) noexcept {
   const uint64_t dice = random_.next();
-  const uint64_t offset = (dice >> 32) % kWordBytes & ~(run.length - 1);
-  place(run, offset, words_read_ || written_words_[offset / 8], /*writes=*/true, step);
-  words_written_ = written_words_[offset / 8] = true;
+  const Op& op = *kinds_[run.kind].op;
+  uint64_t offset = (dice >> 32) % kWordBytes & ~(run.length - 1);
+  if (loses_bits(op) && (wears_out_words_ || (!op.fetches && uncompared_words_[offset / 8]))) {
+    // It gets a whole 64-bit word, since one of 32 bits may be emulated on that.
+    offset = round_up(put_end_, 8) + offset % 8;
+    place(run, offset, round_up(put_end_, 8) + 8 > first_read_ahead_, /*writes=*/true, step);
+    put_end_ = round_up(put_end_, 8) + 8;
+  } else {
+    place(run, offset, words_read_ || written_words_[offset / 8], /*writes=*/true, step);
+    words_written_ = written_words_[offset / 8] = uncompared_words_[offset / 8] = true;
+  }
   std::byte* word = &shadow_[offset];
   fetched = run.length == 4 ? load<uint32_t>(word) : load<uint64_t>(word);
-  const Atomic atomic = atomic_for(kinds_[run.kind].op->atomic, run.length, fetched, dice);
+  const Atomic atomic = atomic_for(op.atomic, run.length, fetched, dice);
   const uint64_t result = atomic.applied_to(fetched);
   run.length == 4 ? store(word, static_cast<uint32_t>(result)) : store(word, result);
   return atomic;

@@ -38,7 +38,8 @@ struct MixStep {
 /// Draws the operations of one link, and keeps a shadow of what they do to its part of the target.
 ///
 /// That part is a page of words for atomics, then an arena. Puts fill the arena from its start, so none is
-/// overwritten before the round's end has compared it. Gets read anywhere, words included.
+/// overwritten before the round's end has compared it. Gets read anywhere, words included. An `and` or an
+/// `or` takes the arena's next word instead if it could hide an earlier result, or might change nothing.
 class MixModel {
  public:
   static constexpr uint64_t kWordBytes = 4096;
@@ -48,8 +49,10 @@ class MixModel {
            uint64_t base);
 
   /// Whether the arena lacks room for the largest put. Compare the target, then call start_round().
-  bool round_over() const { return shadow_.size() - put_end_ < max_size_ || written_ == writes_.size(); }
+  bool round_over() const { return shadow_.size() - put_end_ < max_size_ + 16 || written_ == writes_.size(); }
   void start_round();
+  /// Whether the bits of the target would soon be all set or all clear, unless it is painted anew.
+  bool wears_out_target() const { return wears_out_target_; }
   MixRun next_run() noexcept;
   /// These draw an operation of the run into `step`, and apply it to the shadow. They write in place, since a
   /// copy of what was just stored would wait for every earlier store, those to the target included.
@@ -80,6 +83,9 @@ class MixModel {
   uint64_t put_end_ = kWordBytes;
   std::vector<MixStep> writes_;  ///< The first `written_` are this round's.
   size_t written_ = 0;
+  std::bitset<kWordBytes / 8> uncompared_words_;  ///< Written in this round.
+  bool wears_out_words_ = false;
+  bool wears_out_target_ = false;
 
   // What has been touched since the last fence.
   uint64_t fenced_put_end_ = kWordBytes;

@@ -1,13 +1,12 @@
 #pragma once
 
+#include "bench/workloads/pass.h"
 #include "bench/workloads/player.h"
 
 namespace uctool {
 
-/// Bounces a put or a message off the far end, and records each round trip, after a warm-up if `timed`.
-/// With `check_all` each has bytes of its own, and counts as arrived only when they are all right.
-void ping_pong(const Bench& bench, const Shape& shape, Length length, bool check_all, bool timed,
-               Histogram& latency);
+/// run_pass() for a put or a message that bounces off the far end. It records each round trip.
+PassResult ping_pong(const Bench& bench, const Shape& shape, const PassPlan& plan);
 
 /// Lets peers play ping_pong() against the station.
 void serve_echo(Station& station);
@@ -18,9 +17,7 @@ class Echo final : public Task {
   Echo(Peer& peer, const Player::Rules& rules);
   ~Echo();
 
-  unsigned step() noexcept override {
-    return player.arrived(player.hits()) && accepted(player.hit()) ? 1 : 0;
-  }
+  unsigned step() noexcept override;
 
   Player player;
 

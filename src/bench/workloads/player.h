@@ -4,11 +4,12 @@
 #include <string>
 #include <vector>
 
-#include "bench/workloads/traffic.h"
+#include "bench/workloads/shape.h"
 
 namespace uctool {
 
-/// One side of a ping-pong.
+/// One side of a ping-pong. Each ball reads another place in a pattern made beforehand, and says whether it
+/// is to be checked. Puts take turns in two inboxes, so that one can be checked while the next is in the air.
 class Player {
  public:
   struct Rules {
@@ -16,7 +17,7 @@ class Player {
     Layout layout = Layout::kShort;
     uint64_t size = 0;
     uint64_t seed = 0;
-    bool check_all = false;
+    bool check_first = false;  ///< Whether a put is checked before it is answered, and not after.
   };
 
   Player(Peer& peer, const Rules& rules, bool serves);
@@ -29,32 +30,70 @@ class Player {
   void aim(const Blob& other_inbox);
 
   /// Sends the next ball, if there is room.
-  Status hit() noexcept;
+  Status hit(bool to_check) noexcept;
   uint64_t hits() const { return hits_; }
-  bool arrived(uint64_t ball) const noexcept;
-  /// For a put that is known to be visible: throws unless the inbox holds all of that ball.
+  uint64_t arrived() const { return arrived_; }
+  /// Looks for the next ball, and returns how many have arrived.
+  uint64_t receive() noexcept {
+    if (inbox_ && (std::atomic_ref(*awaited_marker_).load(std::memory_order_acquire) & ~kToCheck) ==
+                      marker(arrived_, false))
+      take_put();
+    return arrived_;
+  }
+  /// Whether the last ball to arrive asked to be checked.
+  bool last_was_to_check() const { return last_to_check_; }
+  /// Checks the put that has asked for it. A device may place the last byte first, so false means only "not
+  /// yet".
+  bool verify() noexcept { return !unverified_ || verify_put(); }
+  /// For a put that is known to be visible: throws unless it, and the one before, are whole and right.
   void audit(uint64_t ball) const;
+  /// The error for a put whose last byte was damaged so that it still passed for a marker.
+  Error wrong_marker() const;
+  /// The least that checking a ball has taken, in ticks; 0 until one has been timed.
+  uint64_t check_ticks() const { return check_ticks_; }
+  const Rules& rules() const { return rules_; }
   Peer& peer() const { return peer_; }
 
  private:
+  static constexpr std::byte kToCheck{0x40};
+  static constexpr uint64_t kBallsTimed = 16;
+
   /// The last byte of a put, which the other side polls.
-  static std::byte marker(uint64_t ball) { return static_cast<std::byte>(ball | 0x80); }
-  uint64_t key(uint64_t ball, bool incoming) const noexcept;
+  static std::byte marker(uint64_t ball, bool to_check) {
+    return static_cast<std::byte>(ball % 0x40 | 0x80) | (to_check ? kToCheck : std::byte{});
+  }
+  static uint64_t shift(uint64_t ball) { return ball % SlotMap::kShifts * SlotMap::kShiftBytes; }
+  uint64_t inbox_offset(uint64_t ball) const { return ball % 2 * inbox_stride_; }
+  uint64_t incoming_key(uint64_t ball) const { return incoming_key_ + shift(ball) / 8 * kPatternStep; }
   std::string name(uint64_t ball) const;
+  void take_put() noexcept;
+  bool verify_put() noexcept;
+  /// matches_pattern() on a part of a ball, timed for the first few.
+  bool matches(uint64_t ball, const Message& part) noexcept;
   void on_message(Endpoint& from, const Message& message) noexcept;
+  void on_unchecked_message(Endpoint& from, const Message& message) noexcept;
 
   Peer& peer_;
   Iface& iface_;
   Rules rules_;
   bool serves_;
+  uint64_t incoming_key_;
+  uint64_t inbox_stride_;
   Region outbox_;
   std::unique_ptr<Region> inbox_;
   RemoteKey other_inbox_;
   std::vector<Stream> streams_;
   size_t next_stream_ = 0;
   uint64_t hits_ = 0;
-  uint64_t filled_ = 0;  ///< The ball whose pattern the outbox holds.
-  uint64_t messages_ = 0;
+  std::byte* marked_;  ///< The byte of the outbox that a marker covers, and its own value.
+  std::byte unmarked_{};
+
+  uint64_t arrived_ = 0;
+  std::byte* awaited_marker_ = nullptr;
+  bool last_to_check_ = false;
+  bool unverified_ = false;
+  uint64_t check_ticks_ = 0;
+  uint64_t ticks_so_far_ = 0;  ///< For the ball that is being checked.
 };
 
 }  // namespace uctool

@@ -16,7 +16,7 @@ constexpr Example kFirstSteps[] = {
 constexpr Example kExamples[] = {
     {"uctool put node2 --ssh -a", "latency and bandwidth by size"},
     {"uctool put node2 -s 1M --min-bw 95%", "exit 5 if the link is slow"},
-    {"uctool put node2 -D 1h --verify all --interval 1s", "a soak test"},
+    {"uctool put node2 -s 1M --mode bw -D 1h --interval 1s", "a one-hour soak"},
     {"uctool get node2 --ssh", "8 bytes and 64K, with no server"},
     {"uctool get node2 -s 4K:1M -q 4 -o get.csv", "a sweep on four queue pairs"},
     {"uctool am node2 -s 8 --mode lat --max-lat 2us", "exit 5 if it is slower"},

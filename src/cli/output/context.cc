@@ -15,7 +15,6 @@ namespace {
 
 using Ordered = nlohmann::ordered_json;
 
-constexpr std::array kVerifyNames = {"after", "all", "off"};
 constexpr std::array kEndNames = {"local", "remote"};
 
 Ordered describe_end(const Crew& crew, size_t end) {

@@ -25,9 +25,9 @@ std::string escaped(std::string_view text) {
 
 class JunitSink final : public Sink {
  public:
-  JunitSink(std::vector<Column> columns, OutputFile& file) : columns_(std::move(columns)), file_(file) {}
+  JunitSink(std::vector<Column> columns, OutputFile& file) : Sink(file), columns_(std::move(columns)) {}
 
-  void row(const std::vector<Value>& values) override {
+  void write_row(const std::vector<Value>& values) override {
     const auto cell = [&](std::string_view key) -> const Value& {
       const auto column = std::ranges::find(columns_, key, &Column::key);
       return values.at(static_cast<size_t>(column - columns_.begin()));
@@ -85,7 +85,6 @@ class JunitSink final : public Sink {
   }
 
   std::vector<Column> columns_;
-  OutputFile& file_;
   std::vector<std::vector<Case>> suites_;
 };
 

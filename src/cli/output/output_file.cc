@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "session/interrupt.h"
 #include "transport/core/error.h"
 
 namespace uctool {
@@ -21,20 +22,29 @@ OutputFile::~OutputFile() {
 
 int OutputFile::fd() const { return file_ ? file_.get() : STDOUT_FILENO; }
 
-void OutputFile::write(std::string_view text) {
-  const auto fail = [&] {
-    const int code = errno;
-    Error error = call_failed("writing the results to " + (file_ ? path_ : "standard output"), code);
-    error.fault = Fault::kBroke;
-    return error;
-  };
+void OutputFile::check(int code) const {
+  if (code == 0) return;
+  if (code == EINTR) throw_if_interrupted();
+  Error error = call_failed("writing the results to " + (file_ ? path_ : "standard output"), code);
+  error.fault = Fault::kBroke;
+  throw Error(error);
+}
+
+void OutputFile::append(std::string text) {
+  queue_.push(std::move(text));
+  if (!holds_earlier_file()) replace();
+}
+
+void OutputFile::replace() {
   // Pipes and devices cannot be truncated, and need not be.
-  if (!std::exchange(written_, true) && file_ && ftruncate(fd(), 0) != 0 && errno != EINVAL) throw fail();
-  while (!text.empty()) {
-    const ssize_t done = ::write(fd(), text.data(), text.size());
-    if (done < 0 && errno != EINTR) throw fail();
-    if (done > 0) text.remove_prefix(static_cast<size_t>(done));
-  }
+  if (!std::exchange(written_, true) && file_ && ftruncate(fd(), 0) != 0 && errno != EINVAL) check(errno);
+  check(queue_.write_ready(fd()));
+}
+
+void OutputFile::write(std::string_view text) {
+  if (!text.empty()) queue_.push(std::string(text));
+  replace();
+  check(queue_.drain(fd()));
 }
 
 }  // namespace uctool

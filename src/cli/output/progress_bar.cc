@@ -3,8 +3,9 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include <cstdio>
 #include <utility>
+
+#include "cli/output/text.h"
 
 namespace uctool {
 
@@ -17,12 +18,19 @@ void ProgressBar::draw(const std::string& label, const Progress& progress) {
   const std::string line =
       fmt::format("\r\033[K{} {} [{:<{}}] {:3.0f}% {}:{:02} left", label, progress.pass,
                   std::string(filled, '='), kWidth, progress.fraction * 100, left / 60, left % 60);
-  std::fputs(line.c_str(), stderr);
+  write_stderr(line);
   drawn_ = true;
 }
 
 void ProgressBar::clear() {
-  if (std::exchange(drawn_, false)) std::fputs("\r\033[K", stderr);
+  if (std::exchange(drawn_, false)) write_stderr("\r\033[K");
+}
+
+void Forecast::offer(Duration whole_run) {
+  if (whole_run <= std::max<Duration>(2 * told_, std::chrono::seconds(10))) return;
+  say(fmt::format("note: the run will take {}about {}",
+                  told_ == Duration::zero() ? "" : "longer: ", rough_time(seconds(whole_run))));
+  told_ = whole_run;
 }
 
 }  // namespace uctool

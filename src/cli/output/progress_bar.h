@@ -20,4 +20,13 @@ class ProgressBar {
   bool drawn_ = false;
 };
 
+/// Says how long a run will take, if that is over ten seconds, and again whenever the estimate has doubled.
+class Forecast {
+ public:
+  void offer(Duration whole_run);
+
+ private:
+  Duration told_{};
+};
+
 }  // namespace uctool

@@ -37,6 +37,13 @@ Value shown_share(const Result& row) {
   return row.test == "mix" && row.op != "all" ? Value() : value_of(row.link_share);
 }
 std::string show_share(const Value& value) { return fmt::format("{:.0f}%", 100 * std::get<double>(value)); }
+/// It never rounds up to all, nor down to none.
+std::string show_checked(const Value& value) {
+  const double percent = 100 * std::get<double>(value);
+  return percent >= 1 || percent == 0 ? fmt::format("{:.0f}%", std::floor(percent))
+         : percent >= 0.01            ? fmt::format("{:.2f}%", percent)
+                                      : "<0.01%";
+}
 
 const std::vector<ResultColumn>& table() {
   using R = const Result&;
@@ -63,7 +70,8 @@ const std::vector<ResultColumn>& table() {
       {{"lat_p999_ns", ""}, latency<&Latency::p999>},
       {{"lat_max_ns", "max", 7, show_time}, latency<&Latency::max>, Group::kLatency},
       {{"lat_mean_ns", ""}, latency<&Latency::mean>},
-      {{"verified_bytes", "verified", 8, show_bytes}, [](R r) { return value_of(r.verified_bytes); }},
+      {{"verified_bytes", ""}, [](R r) { return value_of(r.verified_bytes); }},
+      {{"", "checked", 7, show_checked}, [](R r) { return value_of(r.checked_share); }},
       {{"errors", ""}, [](R r) { return value_of(r.errors); }},
       {{"seed", ""}, [](R r) { return Value(r.seed); }},
       {{"status", "status", -9}, [](R r) { return value_of(kVerdictNames[static_cast<size_t>(r.verdict)]); }},
@@ -76,10 +84,10 @@ const std::vector<ResultColumn>& table() {
       {{"retransmissions", ""}, [](R r) { return value_of(r.retransmissions); }},
       {{"interval", "interval", 8}, [](R r) { return value_of(r.interval); }, Group::kInterval},
       {{"worst_bytes_per_s", "worst", 10, show_bits},
-       [](R r) { return value_of(r.steadiness.worst_bytes_per_s); },
+       [](R r) { return value_of(r.worst_bytes_per_s); },
        Group::kInterval},
       {{"longest_stall_ns", "stall", 7, show_time},
-       [](R r) { return value_of(r.steadiness.longest_stall_ns); },
+       [](R r) { return r.gaps ? Value(std::round(seconds(r.gaps->longest) * 1e9)) : Value(); },
        Group::kInterval},
       {{"link_share", ""}, [](R r) { return value_of(r.link_share); }},
       {{"limit", "limit", -1}, [](R r) { return r.limit ? value_of(r.limit->name) : Value(); }, Group::kLink},
@@ -87,6 +95,9 @@ const std::vector<ResultColumn>& table() {
       {{"mem", ""}, [](R r) { return value_of(r.memory[0]); }},
       {{"peer_mem", ""}, [](R r) { return value_of(r.memory[1]); }},
       {{"staged", "staged", -6, show_yes_no}, [](R r) { return value_of(r.staged); }, Group::kGpu},
+      {{"checked_share", ""}, [](R r) { return value_of(r.checked_share); }},
+      {{"loss_share", ""}, [](R r) { return value_of(r.loss_share); }},
+      {{"time", ""}, [](R r) { return timestamp(r.time); }},
   };
   return columns;
 }

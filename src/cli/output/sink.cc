@@ -1,5 +1,6 @@
 #include "cli/output/sink.h"
 
+#include <fmt/chrono.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -15,11 +16,10 @@ using Json = nlohmann::ordered_json;
 
 class ColumnSink : public Sink {
  public:
-  ColumnSink(std::vector<Column> columns, OutputFile& file) : columns_(std::move(columns)), file_(file) {}
+  ColumnSink(std::vector<Column> columns, OutputFile& file) : Sink(file), columns_(std::move(columns)) {}
 
  protected:
   std::vector<Column> columns_;
-  OutputFile& file_;
 };
 
 class TableSink final : public ColumnSink {
@@ -30,17 +30,17 @@ class TableSink final : public ColumnSink {
     std::string text;
     for (const std::string& line : heading) text += printable(line) + "\n";
     if (!heading.empty()) text += "\n";
-    file_.write(text + line([&](size_t i) { return columns_[i].title; }));
+    file_.append(text + line([&](size_t i) { return columns_[i].title; }));
   }
 
-  void row(const std::vector<Value>& values) override {
-    file_.write(line([&](size_t i) {
+  void write_row(const std::vector<Value>& values) override {
+    file_.append(line([&](size_t i) {
       if (std::holds_alternative<std::monostate>(values[i])) return std::string("-");
       return printable((columns_[i].show != nullptr ? columns_[i].show : plain_text)(values[i]));
     }));
   }
 
-  void end(const Error* /*error*/) override {}
+  void end(const Error* /*error*/) override { file_.write(); }
 
  private:
   template <class Cell>
@@ -77,19 +77,20 @@ class CsvSink final : public ColumnSink {
     std::vector<Value> keys;
     keys.reserve(columns_.size());
     for (const Column& column : columns_) keys.emplace_back(column.key);
-    row(keys);
+    write_row(keys);
   }
 
-  void row(const std::vector<Value>& values) override {
+  void write_row(const std::vector<Value>& values) override {
     std::vector<std::string> fields;
     for (size_t i = 0; i < columns_.size(); ++i) {
       if (!columns_[i].key.empty()) fields.push_back(field(values[i]));
     }
-    file_.write(fmt::format("{}\r\n", fmt::join(fields, ",")));
+    file_.append(fmt::format("{}\r\n", fmt::join(fields, ",")));
   }
 
   void end(const Error* /*error*/) override {
     if (!begun()) begin({}, {});
+    file_.write();
   }
 
  private:
@@ -113,10 +114,10 @@ class JsonSink final : public ColumnSink {
   void write_start(const std::vector<std::string>& /*heading*/, const Json& context) override {
     Json first = {{"schema", 1}};
     if (!context.is_null()) first.update(context);
-    file_.write("{\n" + members(first) + ",\n  \"results\": [");
+    file_.append("{\n" + members(first) + ",\n  \"results\": [");
   }
 
-  void row(const std::vector<Value>& values) override {
+  void write_row(const std::vector<Value>& values) override {
     Json row = Json::object();
     for (size_t i = 0; i < columns_.size(); ++i) {
       if (columns_[i].key.empty()) continue;
@@ -127,7 +128,7 @@ class JsonSink final : public ColumnSink {
           },
           values[i]);
     }
-    file_.write((std::exchange(any_row_, true) ? ",\n    " : "\n    ") + text(row, -1));
+    file_.append((std::exchange(any_row_, true) ? ",\n    " : "\n    ") + text(row, -1));
   }
 
   void annotate(const Json& more) override { last_.update(more); }
@@ -170,6 +171,12 @@ std::string plain_text(const Value& value) {
       value);
 }
 
+Value timestamp(std::chrono::system_clock::time_point time) {
+  const auto second = std::chrono::floor<std::chrono::seconds>(time);
+  return fmt::format("{:%Y-%m-%dT%H:%M:%S}.{:03}Z", fmt::gmtime(std::chrono::system_clock::to_time_t(second)),
+                     std::chrono::floor<std::chrono::milliseconds>(time - second).count());
+}
+
 Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
 std::unique_ptr<Sink> make_sink(Format format, std::vector<Column> columns, OutputFile& file) {
@@ -182,9 +189,11 @@ std::unique_ptr<Sink> make_sink(Format format, std::vector<Column> columns, Outp
 void fill_sink(Sink& sink, const OutputFile& file, const std::function<void()>& produce) {
   try {
     produce();
-  } catch (const Error& error) {
-    if (sink.begun() || !file.holds_earlier_file()) sink.end(&error);
-    throw;
+  } catch (const std::exception&) {
+    const Error error = current_error();
+    const bool started = sink.begun() && error.fault != Fault::kCannotStart && error.fault != Fault::kMisuse;
+    if (started || !file.holds_earlier_file()) sink.end(&error);
+    throw Error(error);
   }
   sink.end(nullptr);
 }

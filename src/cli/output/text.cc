@@ -3,10 +3,22 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include <cstdio>
 #include <cstdlib>
+#include <mutex>
+
+#include "cli/output/write_queue.h"
 
 namespace uctool {
+namespace {
+
+std::mutex stderr_mutex;
+
+WriteQueue& stderr_queue() {
+  static WriteQueue queue;
+  return queue;
+}
+
+}  // namespace
 
 std::string printable(std::string_view text) {
   std::string safe;
@@ -47,7 +59,24 @@ std::string count_of(size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
-void say(std::string_view line) { std::fputs(("uctool: " + printable(line) + "\n").c_str(), stderr); }
+std::string rough_time(double seconds) {
+  return seconds < 120    ? fmt::format("{:.0f} s", seconds)
+         : seconds < 3570 ? fmt::format("{:.0f} min", seconds / 60)
+                          : fmt::format("{:.1f} h", seconds / 3600);
+}
+
+void write_stderr(std::string text) {
+  const std::lock_guard lock(stderr_mutex);
+  stderr_queue().push(std::move(text));
+  stderr_queue().write_ready(STDERR_FILENO);
+}
+
+void say(std::string_view line) { write_stderr("uctool: " + printable(line) + "\n"); }
+
+void drain_stderr() {
+  const std::lock_guard lock(stderr_mutex);
+  stderr_queue().drain(STDERR_FILENO);
+}
 
 bool wants_colour(int fd) {
   const char* no_colour = std::getenv("NO_COLOR");

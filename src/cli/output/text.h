@@ -15,8 +15,14 @@ std::string shell_words(const std::vector<std::string>& words);
 /// "1 check" or "2 checks".
 std::string count_of(size_t count, std::string_view noun);
 
-/// Writes "uctool: `line`" to stderr.
+/// "45 s", "12 min" or "4.0 h".
+std::string rough_time(double seconds);
+
+/// Neither waits for a reader that has stopped: what it does not take is kept for drain_stderr().
+void write_stderr(std::string text);
+/// Writes "uctool: `line`".
 void say(std::string_view line);
+void drain_stderr();
 
 /// Whether that descriptor is a terminal, and NO_COLOR is not set.
 bool wants_colour(int fd);

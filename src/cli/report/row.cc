@@ -66,10 +66,11 @@ constexpr std::array<FieldInfo, kFieldCount> kFields = {{
 }};
 
 constexpr Status kStatuses[] = {
-    {"pass", Grade::kGood},      {"ok", Grade::kGood},      {"unchecked", Grade::kNeutral},
-    {"skip", Grade::kNeutral},   {"note", Grade::kNeutral}, {"unknown", Grade::kNeutral},
-    {"slow", Grade::kWarning},   {"warn", Grade::kWarning}, {"fail", Grade::kFailed},
-    {"corrupt", Grade::kFailed}, {"error", Grade::kFailed}, {"interrupted", Grade::kFailed}};
+    {"pass", Grade::kGood},         {"ok", Grade::kGood},         {"unchecked", Grade::kNeutral},
+    {"skip", Grade::kNeutral},      {"note", Grade::kNeutral},    {"unknown", Grade::kNeutral},
+    {"slow", Grade::kWarning},      {"unstable", Grade::kFailed}, {"warn", Grade::kWarning},
+    {"fail", Grade::kFailed},       {"corrupt", Grade::kFailed},  {"error", Grade::kFailed},
+    {"interrupted", Grade::kFailed}};
 
 constexpr double kMaxNumber = 1e18;
 constexpr const char* kPlainNumbers = "format the spreadsheet's cells as General, and save it again";

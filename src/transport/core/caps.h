@@ -20,6 +20,8 @@ struct Caps {
   size_t zcopy_from = 0;    ///< The size from which zcopy beats bcopy, for put and am.
   uint16_t atomics = 0;     ///< One atomic_bit() for each native atomic.
   bool gpu_copies = false;  ///< The endpoints are not of the transport's usual type, but have a GPU copy.
+  bool one_sided = false;   ///< The target's CPU has no part in native puts, gets and atomics.
+  bool mapped = false;      ///< The peer's memory is at RemoteKey::base here, and a post is a copy.
 
   /// Leaves puts and gets to the protocol layer, whose messages can be staged.
   void drop_puts_and_gets() {

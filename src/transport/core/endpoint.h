@@ -21,9 +21,10 @@ inline constexpr AmId kAmIds = 40;
 
 /// One connection, with the operations that its transport does natively and within caps().
 ///
-/// Active messages arrive once and in order. Nothing else is ordered without fence(). Short and bcopy
-/// sends never return kInProgress, so their source may be reused at once. Handlers and completions may
-/// post. After a failure every call returns it, and progress() ends each outstanding completion with it.
+/// Active messages arrive once and in order. Nothing else is ordered without fence(), though gets, and
+/// atomics that fetch, complete in the order of their posts. Short and bcopy sends never return kInProgress,
+/// so their source may be reused at once. Handlers and completions may post. After a failure every call
+/// returns it, and progress() ends each outstanding completion with it.
 class Endpoint {
  public:
   Endpoint(const Endpoint&) = delete;

@@ -14,7 +14,7 @@ enum class Fault : uint8_t {
   kMisuse,       ///< A bad option or setting.
   kCannotStart,  ///< No such device, peer unreachable or refusing.
   kBroke,        ///< Peer lost, time-out, completion error, output not written.
-  kInterrupted,  ///< SIGINT or SIGTERM.
+  kInterrupted,  ///< A signal asked to stop.
 };
 
 /// The one exception type. Set-up throws it; the data path never throws.
@@ -24,6 +24,8 @@ struct Error : std::runtime_error {
 
   /// "at node2: what (during the stage)", of which the end and the stage may be missing.
   std::string account(bool with_stage = false) const;
+  /// Whether it could not start for want of memory, threads, descriptors or the like.
+  bool short_of_resource() const;
 
   Fault fault;
   std::string remedy;  ///< What the user can do, if anything is known.
@@ -32,7 +34,10 @@ struct Error : std::runtime_error {
   int code = 0;        ///< errno, if a call failed.
 };
 
-/// "`call` failed: <text of errno>".
+/// In a catch block: the exception, of whatever type, as an Error.
+Error current_error();
+
+/// "`call` failed: <text of errno>". For a resource that ran out, it knows a remedy itself.
 Error call_failed(std::string_view call, int code = errno, std::string remedy = {});
 
 /// For a setting or a method that the device or the host does not offer. Its `code` is EOPNOTSUPP.

@@ -93,21 +93,21 @@ Counters Mlx5Iface::counters() const {
   all["ib.inline_responses"] = totals_.inline_replies;
   all["ib.indirect_keys"] = totals_.indirect_keys;
   all["ib.indirect_atomics"] = totals_.indirect_atomics;
+  all["mlx5.wrong_atomics"] = wrong_atomics_;
   all["mlx5.devx"] = used_devx_ ? 1 : 0;
   return all;
 }
 
-/// Without an answer, every atomic is worth a trial.
-uint16_t Mlx5Iface::ask_firmware(bool dynamic) {
+std::optional<uint16_t> Mlx5Iface::ask_firmware(bool dynamic) {
   const std::string devx = config().settings.text("mlx5.devx");
-  if (devx == "n") return Caps::kAllAtomics;
+  if (devx == "n") return std::nullopt;
   const std::optional<uint16_t> claimed = claimed_atomics(device().context(), dynamic);
   if (!claimed && devx == "y") throw no_devx("a firmware query", errno);
   used_devx_ = claimed.has_value();
-  return claimed.value_or(Caps::kAllAtomics);
+  return claimed;
 }
 
-void Mlx5Iface::try_inline_replies(AtomicTrial& trial) {
+void Mlx5Iface::try_inline_replies(LoopbackTrial& trial) {
   learn_reply_order(trial);
   // The kernel ignores the request where the firmware lacks the feature, as some does on DC.
   if (caps_.atomics != 0 && totals_.inline_replies == 0) {
@@ -118,21 +118,34 @@ void Mlx5Iface::try_inline_replies(AtomicTrial& trial) {
 
 void Mlx5Iface::discover_caps(size_t max_inline, bool dynamic) {
   const uint16_t standard = standard_atomics();
-  const uint16_t claimed = ask_firmware(dynamic);
-  const auto masked = static_cast<uint16_t>(standard == 0 ? 0 : claimed & ~standard);
+  const std::optional<uint16_t> claimed = ask_firmware(dynamic);
+  // Without an answer, every atomic is worth a trial.
+  const auto masked =
+      static_cast<uint16_t>(standard == 0 ? 0 : claimed.value_or(Caps::kAllAtomics) & ~standard);
   set_caps(std::min<size_t>(max_inline, config().settings.number("ib.max_inline")), kQpSge,
            standard | masked);
   caps_.max_header = 64;  // With four data segments it must fit in a WQE.
 
   const Totals before = totals_;
-  AtomicTrial trial(*this);
+  LoopbackTrial trial(*this);
   if (max_inline_reply() != 0) try_inline_replies(trial);
-  const uint16_t working = trial.passing(masked);
+  uint16_t working = 0;
+  for (const AtomicOp op : kAtomicOps) {
+    for (const uint8_t bytes : {uint8_t{4}, uint8_t{8}}) {
+      if ((masked & Caps::atomic_bit(op, bytes)) == 0) continue;
+      using enum LoopbackTrial::Result;
+      const LoopbackTrial::Result result = trial.atomic(op, bytes);
+      if (result == kRight) working |= Caps::atomic_bit(op, bytes);
+      // To refuse what was never claimed is no fault.
+      if (result == kWrong || (result == kRefused && claimed)) ++wrong_atomics_;
+    }
+  }
   totals_ = before;
   caps_.atomics = standard | working;
   if (working != masked) {
     notes_.push_back(
-        fmt::format("some masked atomics failed their trial on {}, and are emulated", config().path.device));
+        fmt::format("some masked atomics failed their trial on {}, and are emulated{}", config().path.device,
+                    wrong_atomics_ != 0 ? ": the device is at fault, as `uctool doctor` will say" : ""));
   }
 }
 

@@ -53,14 +53,15 @@ class Mlx5Iface : public ReliableIface {
  private:
   unsigned poll_receives() noexcept;
   Pin alias_for_atomics(Iov pinned) override;
-  uint16_t ask_firmware(bool dynamic);
-  void try_inline_replies(AtomicTrial& trial);
+  std::optional<uint16_t> ask_firmware(bool dynamic);
+  void try_inline_replies(LoopbackTrial& trial);
 
   CompletionQueue send_cq_;
   CompletionQueue receive_cq_;
   SharedReceiveQueue srq_;
   std::map<void*, Doorbell> doorbells_;
   std::optional<IndirectKeys> indirect_keys_;
+  uint64_t wrong_atomics_ = 0;
   bool used_devx_ = false;
 };
 

@@ -21,6 +21,8 @@ MappedIface::MappedIface(const IfaceConfig& config)
   caps_.max_iov = kMaxIov;
   caps_.max_header = 128;
   caps_.atomics = Caps::kAllAtomics;
+  caps_.one_sided = true;
+  caps_.mapped = !config.uses_gpu();
   if (!config.uses_gpu()) return;
   gpu_ = &Gpu::get((config.memory.on_gpu() ? config.memory : config.peer_memory).gpu);
   caps_.gpu_copies = true;

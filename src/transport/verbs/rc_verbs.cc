@@ -34,7 +34,7 @@ class RcVerbsIface final : public ReliableIface {
           "use --set ib.tx_inline_resp=32, or --tl rc_mlx5");
     }
     if (max_inline_reply() != 0) {
-      AtomicTrial trial(*this);
+      LoopbackTrial trial(*this);
       learn_reply_order(trial);
       totals_ = {};
     }

@@ -94,12 +94,12 @@ Handle<ibv_qp> ReliableIface::create_qp(ibv_qp_init_attr_ex attributes, mlx5dv_q
   return qp;
 }
 
-void ReliableIface::learn_reply_order(AtomicTrial& trial) {
+void ReliableIface::learn_reply_order(LoopbackTrial& trial) {
   using enum SendRecord::Reply;
   const auto find = [&](uint8_t bytes, SendRecord::Reply big_endian, SendRecord::Reply host) {
     const auto works = [&](SendRecord::Reply order) {
       atomic_replies_[bytes / 8] = order;
-      return trial.passes(AtomicOp::kAdd, bytes);
+      return trial.atomic(AtomicOp::kAdd, bytes) == LoopbackTrial::Result::kRight;
     };
     return !caps_.native(AtomicOp::kAdd, bytes) || works(big_endian) || works(host);
   };
@@ -136,6 +136,7 @@ void ReliableIface::set_caps(size_t max_inline, size_t max_sge, uint16_t atomics
   caps_.max_iov = max_sge - 1;  // One entry is for the header of am_zcopy.
   caps_.max_header = kSmallBuffer - sizeof(AmHeader);
   caps_.atomics = atomics;
+  caps_.one_sided = true;
 }
 
 uint16_t ReliableIface::standard_atomics() const {

@@ -10,7 +10,7 @@
 
 namespace uctool {
 
-class AtomicTrial;
+class LoopbackTrial;
 class ReliableIface;
 
 /// Starts every active message on a reliable transport. It is in the payload because iWARP has no
@@ -135,7 +135,7 @@ class ReliableIface : public DeviceIface {
   /// Makes a queue pair that sends. `direct` is for mlx5 devices only.
   Handle<ibv_qp> create_qp(ibv_qp_init_attr_ex attributes, mlx5dv_qp_init_attr direct = {});
   /// Finds the byte order of atomic replies that come in a completion entry.
-  void learn_reply_order(AtomicTrial& trial);
+  void learn_reply_order(LoopbackTrial& trial);
 
   /// `max_inline` is what one work request can hold, transport header included.
   void set_caps(size_t max_inline, size_t max_sge, uint16_t atomics);

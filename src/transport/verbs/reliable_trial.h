@@ -7,23 +7,36 @@
 
 namespace uctool {
 
-/// Finds out what plain verbs cannot tell, by running atomics on a scratch endpoint that is connected to
-/// itself.
-class AtomicTrial {
+/// Finds out whether a device does what it says, by running operations on a scratch endpoint that is
+/// connected to itself.
+class LoopbackTrial {
  public:
-  explicit AtomicTrial(Iface& iface) : iface_(iface), word_(iface, sizeof(uint64_t), Access::kReadWrite) {}
+  enum class Result : uint8_t {
+    kRight,
+    kWrong,    ///< It completed, with the wrong bytes.
+    kRefused,  ///< It completed with an error.
+    kSilent,   ///< No answer came. The port does not loop back then, and all later trials say so at once.
+  };
 
-  /// Whether the atomic fetched and stored the right values.
-  bool passes(AtomicOp op, uint8_t bytes);
-  /// Tries each atomic of a Caps::atomic_bit() set, and returns those that pass.
-  uint16_t passing(uint16_t candidates);
-  /// Whether a trial got no answer. The port does not loop back then, so no trial passes.
+  explicit LoopbackTrial(Iface& iface) : iface_(iface), memory_(iface, 2 * kBytes, Access::kReadWrite) {}
+
+  Result atomic(AtomicOp op, uint8_t bytes);
+  /// A zcopy put or get of several packets, or a bcopy message.
+  Result transfer(Transfer transfer);
   bool silent() const noexcept { return silent_; }
 
  private:
+  static constexpr size_t kBytes = 10'000;
+
+  Endpoint& endpoint();
+  /// Waits until the operation is visible to this CPU, and `arrived`. Returns kRight if it completed.
+  Result finish(Status posted, const Completion& done, const bool& arrived);
+  void on_message(Endpoint& from, const Message& message) noexcept;
+
   Iface& iface_;
-  Region word_;
+  Region memory_;
   std::unique_ptr<Endpoint> scratch_;
+  bool arrived_ = false;
   bool silent_ = false;
 };
 

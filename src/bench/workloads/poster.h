@@ -1,0 +1,71 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "bench/workloads/shape.h"
+
+namespace uctool {
+
+/// Posts one kind of operation on each QP, and tells the meter what has arrived. The caller aims the streams.
+class Poster {
+ public:
+  /// May aim a QP's stream anew, and returns how many operations may go as it is aimed; 0 waits. It is called
+  /// when those have gone, and whenever the clock has been read.
+  using Steer = std::function<uint64_t(size_t qp)>;
+
+  /// Make it after the buffers: how they are registered decides which loop posts. With `completions` false,
+  /// only a flush ends the operations.
+  Poster(const Bench& bench, const Shape& shape, size_t qps, const RemoteKey& key, bool completions = true);
+
+  size_t qps() const { return queues_.size(); }
+  Stream& stream(size_t qp) { return queues_[qp].stream; }
+  /// Since begin().
+  uint64_t posted(size_t qp) const { return queues_[qp].posted; }
+  /// For operations with a reply: these first ones have completed.
+  uint64_t completed(size_t qp) const {
+    return posted(qp) - std::min<uint64_t>(posted(qp), queues_[qp].stream.in_flight.count);
+  }
+
+  /// Counts from zero. The meter's counts go on from where they are.
+  void begin();
+  /// Posts as fast as the depth allows, or with `latency` one at a time, timing each. Unless the count is
+  /// less, each QP posts `least` even if the time runs out. Returns how many were posted.
+  uint64_t post(Length length, uint64_t least, Histogram* latency, const Steer& steer = {});
+  /// Asks the target to check a range of what has been posted. Returns false if there is no room for that
+  /// now.
+  bool request_check(size_t qp, const OpRange& range);
+  /// Waits until the far end has everything; with `whole_worker`, by a flush of the worker.
+  void finish(bool whole_worker = false);
+
+ private:
+  struct Queue {
+    Stream stream;
+    uint64_t posted = 0;
+    uint64_t quota = 0;
+    uint64_t stop = 0;       ///< At this many posted, a mark or new steering is due.
+    bool mark_owed = false;  ///< There was no room for one, so it goes before anything else.
+  };
+
+  Receipts::Totals totals(const Queue& queue) const { return {queue.posted, queue.posted * shape_.size}; }
+  bool mark(size_t qp, const OpRange& range);
+  void set_stop(size_t qp, const Steer& steer);
+  bool post_burst(Queue& queue, uint64_t wanted);
+  void post_across_stops(size_t qp, uint64_t wanted, const Steer& steer);
+  uint64_t post_in_bulk(Length length, uint64_t least, const Steer& steer);
+  uint64_t post_singly(Length length, uint64_t least, Histogram& latency, const Steer& steer);
+  void note_arrivals();
+  void raise_meter(uint64_t ops, Time now);
+
+  const Bench& bench_;
+  Session& session_;
+  Receipts& receipts_;
+  Shape shape_;
+  std::vector<Queue> queues_;
+  bool by_receipts_;  ///< Whether only the target can tell what has arrived.
+  uint64_t hidden_;  ///< Else, how many operations of a QP may be on their way with no completion to show it.
+  bool marks_ = false;  ///< Whether this pass sends marks to learn of arrivals.
+  uint64_t metered_before_ = 0;
+};
+
+}  // namespace uctool

@@ -1,0 +1,62 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "diagnose/checks.h"
+#include "transport/registry.h"
+#include "transport/verbs/path.h"
+#include "transport/verbs/reliable_trial.h"
+
+namespace uctool {
+namespace {
+
+Finding try_operations(const RdmaFacts& facts, const PortFacts& port) {
+  PathWish wish;
+  wish.ends[0] = wish.ends[1] = {port.device, port.port};
+  const PathSide side{"this host", facts};
+  const std::unique_ptr<Iface> iface = open_iface(
+      {port.mlx5 ? "rc_mlx5" : "rc_verbs", choose_path({side, side}, wish, port.mlx5).ends[0], {}});
+  LoopbackTrial trial(*iface);
+  std::vector<std::string> wrong;
+  const auto note = [&](LoopbackTrial::Result result, const std::string& name) {
+    const bool faulty = result == LoopbackTrial::Result::kWrong || result == LoopbackTrial::Result::kRefused;
+    if (faulty && std::ranges::find(wrong, name) == wrong.end()) wrong.push_back(name);
+  };
+  note(trial.transfer(Transfer::kPut), "writes");
+  note(trial.transfer(Transfer::kGet), "reads");
+  note(trial.transfer(Transfer::kAm), "sends");
+  for (const AtomicOp op : {AtomicOp::kAdd, AtomicOp::kCswap}) {
+    if (iface->caps().native(op, 8)) note(trial.atomic(op, 8), "standard atomics");
+  }
+  if (iface->counters()["mlx5.wrong_atomics"] != 0) wrong.emplace_back("masked atomics");
+  if (!wrong.empty()) {
+    return {"loopback", Level::kFail,
+            fmt::format("the device gets its own {} wrong, with no cable involved", fmt::join(wrong, ", ")),
+            "programs that use them get errors or wrong results; update the firmware, and if that does not "
+            "mend it, "
+            "replace the card"};
+  }
+  if (trial.silent())
+    return {"loopback", Level::kUnknown, "the port does not answer itself, so its operations were not tried"};
+  return {"loopback", Level::kOk, "each operation that it offers is right, from the port to itself"};
+}
+
+}  // namespace
+
+void check_loopback(const PortSubject& subject, Findings& out) {
+  const RdmaFacts& facts = subject.host.verbs;
+  const auto port = std::ranges::find_if(facts.ports, [&](const PortFacts& candidate) {
+    return candidate.device == subject.device.name && candidate.port == subject.port.number;
+  });
+  // iWARP connects only through the connection manager.
+  if (port == facts.ports.end() || !port->active || port->link_layer == LinkLayer::kIwarp) return;
+  try {
+    out.push_back(try_operations(facts, *port));
+  } catch (const Error& error) {
+    out.push_back(
+        {"loopback", Level::kUnknown, std::string("its operations could not be tried: ") + error.what()});
+  }
+}
+
+}  // namespace uctool
