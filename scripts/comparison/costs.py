@@ -11,11 +11,42 @@ from comparison import programs
 from comparison.grid import KIB, LAYOUTS, MIB
 from comparison.tables import digits, show_size
 
+POINTS = ("put -s 8", "put -s 64K", "get -s 8", "get -s 64K", "am -s 8", "am -s 64K", "atomic")
+
 
 def median_ratio(first: programs.Work, second: programs.Work, commands: Sequence[str], rounds: int) -> float:
     """The second's figure as a share of the first's, from runs that take turns."""
     return statistics.median(programs.uctool(second, commands[1].split()) / programs.uctool(first, commands[0].split())
                              for _ in range(rounds))
+
+
+def default_checking(cpus: Sequence[str], seconds: float, rounds: int) -> None:
+    """`--verify during` beside `off`."""
+    print("\n| Default, as a share of `--verify off` (and `checked_share`) | " + " | ".join(POINTS) + " |\n|---|"
+          + "--:|" * len(POINTS))
+    model = [str(programs.ROOT / "tests/with-mlx5-model")]
+    for title, tl, mode in (("shm", "shm", "bw"), ("tcp", "tcp", "bw"), ("The software NIC", "rc_mlx5", "bw"),
+                            ("shm, speed of the median round trip", "shm", "lat"), ("tcp, the same", "tcp", "lat"),
+                            ("tcp at 100 Mb/s", "tcp", "bw")):
+        if "Mb/s" in title:
+            programs.output_of("ip link set lo mtu 1500".split())
+            programs.output_of("tc qdisc add dev lo root tbf rate 100mbit burst 32k latency 50ms".split())
+
+        def row(point: str, verify: str) -> dict[str, float]:
+            command = f"{point} --tl {tl} --mode {mode} -D {2 * seconds}s --verify {verify} --cpu {','.join(cpus)}"
+            output = programs.output_of([*model * (tl == "rc_mlx5"), programs.UCTOOL, *command.split(), "--json"])
+            return dict(json.loads(output)["results"][0])
+
+        cells = []
+        for point in POINTS:
+            # The software NIC's threads wander between the CPUs, so it needs many more runs.
+            pairs = [(row(point, "off"), row(point, "during")) for _ in range((9 if tl == "rc_mlx5" else 3) * rounds)]
+            ratio = statistics.median(on["ops_per_s"] / off["ops_per_s"] if mode == "bw" else
+                                      off["lat_p50_ns"] / on["lat_p50_ns"] for off, on in pairs)
+            cells.append(f"{ratio:.1%} ({statistics.median(on['checked_share'] for _, on in pairs):.2g})")
+        print(f"| {title} | {' | '.join(cells)} |", flush=True)
+    programs.output_of("tc qdisc delete dev lo root".split())
+    programs.output_of("ip link set lo mtu 65536".split())
 
 
 def checking(cpus: Sequence[str], seconds: float, rounds: int) -> None:

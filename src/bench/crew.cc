@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "session/cpu.h"
+#include "session/interrupt.h"
 
 namespace uctool {
 
@@ -168,7 +169,13 @@ void Crew::run(const std::function<void(size_t, Member&)>& work) {
       stop(*members_[0]);
     }
   }
-  if (first) throw Error(*first);
+  if (!first) return;
+  // A signal to the whole process group may have ended a far end first.
+  if (std::optional<Error> stopped = interruption(); stopped && first->fault == Fault::kBroke) {
+    stopped->stage = first->stage;
+    first = stopped;
+  }
+  throw Error(*first);
 }
 
 }  // namespace uctool

@@ -11,10 +11,11 @@ using fabric::Grade;
 
 constexpr size_t kMostMarks = 32;
 /// From the best to the worst. Digits are tenths of the median bandwidth.
-constexpr std::string_view kMarks = " .D8765S43210EX";
+constexpr std::string_view kMarks = " .D8765S43210UEX";
 
 char mark_of(const fabric::Reading& reading, const fabric::Reading& median) {
-  if (reading.failed()) return reading.grade == Grade::kCorrupt ? 'X' : 'E';
+  if (reading.failed())
+    return reading.grade == Grade::kCorrupt ? 'X' : reading.grade == Grade::kError ? 'E' : 'U';
   if (!reading.worked()) return ' ';
   const float tenths = median.bytes_per_s > 0 ? 10 * reading.bytes_per_s / median.bytes_per_s : 10;
   if (tenths >= 0 && tenths < 9) return static_cast<char>('0' + static_cast<int>(tenths));
@@ -29,7 +30,7 @@ struct Mark {
     if (std::pair(other.grade, kMarks.find(other.sign)) > std::pair(grade, kMarks.find(sign))) *this = other;
   }
   std::string text(bool colour) const {
-    const int code = grade >= Grade::kError || sign == 'D' ? 31 : grade == Grade::kSlow ? 33 : 32;
+    const int code = grade >= Grade::kUnstable || sign == 'D' ? 31 : grade == Grade::kSlow ? 33 : 32;
     return colour ? fmt::format("\033[{}m{}\033[0m", code, sign) : std::string(1, sign);
   }
 };
@@ -66,7 +67,8 @@ std::string draw_heat_map(const fabric::Conclusion& conclusion, const std::vecto
           ? "Rows send to columns.\n"
           : fmt::format("Rows send to columns. Each is {} hosts from the one named, and shows the worst.\n",
                         block);
-  return text + ". good   0-8 tenths of the median bandwidth   S slow   E error   X corrupt   D dead\n";
+  return text +
+         ". good   0-8 tenths of the median bandwidth   S slow   U unstable   E error   X corrupt   D dead\n";
 }
 
 }  // namespace uctool

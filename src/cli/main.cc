@@ -2,6 +2,7 @@
 #include <sys/resource.h>
 
 #include <CLI/CLI.hpp>
+#include <cstdio>
 
 #include "cli/command.h"
 #include "cli/manual/completion.h"
@@ -113,11 +114,25 @@ int report(const Error& error) {
   return kExitBroke;
 }
 
+/// Memory can also run out where nothing may throw, or while the first failure is being told.
+[[noreturn]] void exit_if_out_of_memory() {
+  try {
+    if (std::current_exception()) throw;
+  } catch (const std::bad_alloc&) {
+    std::fputs("uctool: out of memory; free some, or raise its limit (`ulimit -v`)\n", stderr);
+    std::_Exit(kExitCannotStart);
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "uctool: internal error: %s\n", error.what());
+  }
+  std::abort();
+}
+
 }  // namespace
 }  // namespace uctool
 
 int main(int argc, char** argv) {
   uctool::catch_interrupts();
+  std::set_terminate(uctool::exit_if_out_of_memory);
   // A run may have thousands of sockets, and nothing here uses select().
   if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
     files.rlim_cur = files.rlim_max;

@@ -5,8 +5,6 @@
 #include <cstring>
 #include <vector>
 
-#include "transport/core/error.h"
-
 namespace uctool {
 namespace {
 
@@ -41,13 +39,17 @@ void raise_pulse() noexcept {
   if (shown_pulse != nullptr) shown_pulse->fetch_add(1, std::memory_order_relaxed);
 }
 
+std::optional<Error> interruption() {
+  if (caught == 0) return std::nullopt;
+  return Error(Fault::kInterrupted, caught == SIGINT ? "interrupted"
+                                    : caught == SIGTERM
+                                        ? "terminated"
+                                        : std::string("stopped by a signal: ") + strsignal(caught));
+}
+
 void throw_if_interrupted() {
   raise_pulse();
-  if (caught == 0) return;
-  throw Error(Fault::kInterrupted, caught == SIGINT ? "interrupted"
-                                   : caught == SIGTERM
-                                       ? "terminated"
-                                       : std::string("stopped by a signal: ") + strsignal(caught));
+  if (caught != 0) throw Error(*interruption());
 }
 
 }  // namespace uctool

@@ -2,6 +2,9 @@
 
 #include <atomic>
 #include <cstdint>
+#include <optional>
+
+#include "transport/core/error.h"
 
 namespace uctool {
 
@@ -10,7 +13,9 @@ namespace uctool {
 void catch_interrupts();
 /// The signal that asked to stop, or 0.
 int interrupt_signal();
-/// Throws a Fault::kInterrupted if one did.
+/// A Fault::kInterrupted if one did.
+std::optional<Error> interruption();
+/// Throws that.
 void throw_if_interrupted();
 /// Makes every wait raise `pulse`, so that whoever watches can tell a process that waits from one that hangs.
 void show_pulse(std::atomic<uint64_t>& pulse);

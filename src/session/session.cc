@@ -181,8 +181,9 @@ void Session::throw_if_link_failed() {
         if (wait_for_fd(peer->channel_.fd(), POLLIN, Clock::now() + 50ms)) peer->poll(Clock::now());
       }
       if (endpoint.status() == Status::kCorrupt) throw Error(Fault::kCorrupt, endpoint.failure());
-      throw Error(Fault::kBroke,
-                  fmt::format("the connection to {} failed: {}", peer->name(), endpoint.failure()));
+      throw unless_shortage(
+          {Fault::kBroke, fmt::format("the connection to {} failed: {}", peer->name(), endpoint.failure())},
+          endpoint.failure_code());
     }
   }
 }

@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <functional>
 #include <optional>
+#include <sstream>
 #include <string_view>
 #include <vector>
 
@@ -37,7 +38,8 @@ SendCall real_send asm("__real_" SEND_SYMBOL), faulty_send asm("__wrap_" SEND_SY
 AtomicCall real_atomic asm("__real_" ATOMIC_SYMBOL), faulty_atomic asm("__wrap_" ATOMIC_SYMBOL);
 FlushCall real_flush asm("__real_" FLUSH_SYMBOL), faulty_flush asm("__wrap_" FLUSH_SYMBOL);
 OpenCall real_open asm("__real_" OPEN_SYMBOL), faulty_open asm("__wrap_" OPEN_SYMBOL);
-Burst linked_burst(const Link&, std::string_view, const Op&, Layout, uint64_t) asm("__wrap_" BURST_SYMBOL);
+using BurstCall = Burst(const Link&, std::string_view, const Op&, Layout, uint64_t);
+BurstCall real_burst asm("__real_" BURST_SYMBOL), faulty_burst asm("__wrap_" BURST_SYMBOL);
 
 namespace {
 
@@ -107,6 +109,34 @@ Status schedule(TransferCall* call, Link* link, Layout layout, IovList iov, uint
   });
 }
 
+/// "spell FROM UNTIL EVERY": in those milliseconds of the process, one transfer in EVERY has a bit flipped.
+struct Spell {
+  Time start = Clock::now();
+  int from = 0;
+  int until = 0;
+  uint32_t every = 0;
+  uint32_t until_hit = 0;
+  Burst real = nullptr;
+  bool get = false;
+} spell;
+
+uint32_t burst_with_spell(Stream& stream, uint32_t count) noexcept {
+  const auto age = std::chrono::duration_cast<std::chrono::milliseconds>(Clock::now() - spell.start).count();
+  if (age < spell.from || age >= spell.until) return spell.real(stream, count);
+  for (uint32_t posted = 0; posted != count;) {
+    const bool hit = spell.until_hit == 0;
+    const uint32_t wanted = hit ? 1 : std::min(count - posted, spell.until_hit);
+    const Iov slot{stream.local.data + stream.slot * stream.stride, stream.local.length};
+    if (hit && !spell.get) flip_last_byte({&slot, 1});
+    const uint32_t done = spell.real(stream, wanted);
+    if (hit) flip_last_byte({&slot, 1});
+    posted += done;
+    if (done != wanted) return posted;
+    spell.until_hit = hit ? spell.every - 1 : spell.until_hit - done;
+  }
+  return count;
+}
+
 }  // namespace
 
 Status faulty_put(Link* link, Layout layout, IovList iov, uint64_t offset, const RemoteKey& key,
@@ -169,10 +199,13 @@ std::unique_ptr<Iface> faulty_open(const IfaceConfig& wanted) {
   return iface;
 }
 
-/// The timed loops would go round the link.
-Burst linked_burst(const Link& /*link*/, std::string_view /*transport*/, const Op& op, Layout layout,
-                   uint64_t size) {
-  return bursts::through_link(op, layout, size);
+Burst faulty_burst(const Link& link, std::string_view transport, const Op& op, Layout layout, uint64_t size) {
+  // The timed loops would go round the link.
+  if (!fault().starts_with("spell ")) return bursts::through_link(op, layout, size);
+  std::istringstream(std::string(fault().substr(6))) >> spell.from >> spell.until >> spell.every;
+  spell.real = real_burst(link, transport, op, layout, size);
+  spell.get = op.is(Transfer::kGet);
+  return burst_with_spell;
 }
 
 }  // namespace uctool

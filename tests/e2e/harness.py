@@ -22,6 +22,11 @@ ENV = dict(os.environ, UCTOOL_KEY="a key for tests", UCTOOL_BUILD_DIR=str(BUILD)
 GUEST_A, GUEST_B = "198.18.0.1", "198.18.0.2"
 
 
+def rounds(sample, campaign):
+    """How often to repeat a seeded trial: a few times, or with UCTOOL_CAMPAIGN=1 as often as the docs claim."""
+    return range(campaign if os.environ.get("UCTOOL_CAMPAIGN") else sample)
+
+
 class Run:
     """What one command did."""
 

@@ -107,7 +107,7 @@ class Output(TestCase):
 
     def test_only_the_total_of_a_mix_shows_a_share_of_the_link(self):
         lines = self.expect(uctool("mix -n 99 --ops put,add", model()), 0).out.splitlines()
-        self.assertEqual([line.split()[0] for line in lines if "%" in line], ["all"])
+        self.assertEqual([line.split()[0] for line in lines if line.count("%") == 2], ["all"])
 
     def test_the_command_replays(self):
         first = json.loads(self.expect(uctool("put --tl shm -n 9 --json --"), 0).out)

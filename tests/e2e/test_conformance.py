@@ -94,7 +94,7 @@ class Output(harness.TestCase):
     def test_csv_and_json_have_the_same_columns(self):
         for form in ("--csv", "--json"):
             [row] = self.expect(uctool(f"test --tl shm --filter fence --seed 7 {form}"), 0, "seed 7").rows
-            self.assertEqual(list(row), ["scenario", "tl", "device", "status", "reason", "seconds"])
+            self.assertEqual(list(row), ["scenario", "tl", "device", "status", "reason", "seconds", "time"])
 
     def test_junit_by_the_files_ending(self):
         with tempfile.TemporaryDirectory() as folder:

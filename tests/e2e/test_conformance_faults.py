@@ -31,6 +31,7 @@ PLANTS = [
     ("wrong-operand", "shm", "memheap_atomic_*", WRONG),
     ("wrong-fetch", "shm", "atomic_f*,atomic_*swap", "the value fetched"),
     ("lost-add", "shm", "atomic_contention*", "the sum of every peer's adds"),
+    ("--fault masked-atomic:1", "rc_mlx5", "masked_atomics", "offers masked atomics, and gets 10 kinds of them wrong"),
     ("no-alignment-check", "shm", "atomic_misaligned", "at offset 17"),
     ("refused-yet-sent", "shm", "no_resource_messages", WRONG),
     ("refused-yet-sent", "rc_verbs", "no_resource_send_queue", "not accepted held its completion"),

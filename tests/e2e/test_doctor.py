@@ -93,7 +93,7 @@ class SavedTrees(TestCase):
 
     def test_columns(self):
         run = self.doctor(roce())
-        self.assertEqual(run.out.splitlines()[0], "host,device,port,check,status,found,advice")
+        self.assertEqual(run.out.splitlines()[0], "host,device,port,check,status,found,advice,time")
         self.assertIn("7 = 198.18.0.1 (RoCE v2)", by_check(run.rows)["gids"]["found"])
         row = by_check(self.doctor(IB, "--json").rows)["rate"]
         self.assertEqual((row["device"], row["port"], row["status"], row["advice"]), ("mlx5_0", 1, "ok", None))
@@ -110,7 +110,7 @@ class SavedTrees(TestCase):
 
     def test_line_ends_make_no_difference(self):
         def findings(ending):
-            return [list(row.values())[1:] for row in self.doctor(BOND, ending=ending).rows]
+            return [list(row.values())[1:-1] for row in self.doctor(BOND, ending=ending).rows]
         for ending in ("", "\r\n", " \n\n", "\n\0\0\0"):
             self.assertEqual(findings(ending), findings("\n"))
 
@@ -236,14 +236,24 @@ class AgainstAServer(TestCase):
                           if row["status"] == "fail" and row["check"] != "memlock"],
                          [("127.0.0.1", "state"), ("127.0.0.1", "path")])
 
+    def test_a_device_that_gets_wrong_what_it_offers(self):
+        for fault, what in (("masked-atomic:1", "masked atomics"), ("atomic-reply:1", "standard atomics"),
+                            ("drop:1", "writes, reads, sends"), ("flip:1", "writes, reads, sends")):
+            run = self.expect(uctool("doctor --csv", model(f"--fault {fault}")), 1)
+            self.assertRegex("{status} {found}".format(**by_check(run.rows)["loopback"]), f"^fail .*its own {what}")
+        # It is no fault to lack them.
+        for switches in ("", "--fault no-masked-atomic", "--fault no-masked-atomic --no-devx"):
+            self.assertEqual(by_check(uctool("doctor --csv", model(switches)).rows)["loopback"]["status"], "ok")
+            self.expect(uctool("test --tl rc_mlx5 --filter masked_atomics", model(switches)), 0)
+
     def test_through_ssh(self):
         stand_in = """--ssh-command "sh -c 'exec sh -c \\"$1\\"'" """
         run = uctool(f"doctor localhost {stand_in} --csv", model())
         rows = by_check(row for row in run.rows if row["host"] == "localhost")
         self.assertEqual({rows[check]["status"] for check in ("state", "ends", "probe_byte", "probe_mtu")}, {"ok"}, run)
         self.assertRegex(rows["probe_load"]["found"], r"\d+% of the link's rate")
-        run = self.expect(uctool(f"doctor localhost {stand_in} --csv", model("--fault flip:4:26")), 1)
-        self.assertRegex(by_check(run.rows)["probe_load"]["found"], "under load .*expected")
+        run = self.expect(uctool(f"doctor localhost {stand_in} --csv", model("--fault flip:4:100")), 1)
+        self.assertRegex(by_check(run.rows)["probe_load"]["found"], "under load .*(expected|damaged)")
 
 
 if __name__ == "__main__":

@@ -1,9 +1,11 @@
 """`fabric` on hosts in namespaces: each planted fault is blamed alone, however the job is started."""
 
 import json
+import time
 
 from cluster import Cluster, isolate
-from harness import TestCase, main, uctool
+from harness import TestCase, main, started, uctool
+from stops import finish
 
 RATE = "100mbit"
 SHORT = "-d data -n 32 -s 16K --warmup 0 --timeout 2s --json"
@@ -117,6 +119,25 @@ class AgainstServers(Faults, TestCase):
         with cluster.corrupting("n4"):
             run = self.fabric(1)
         self.assertEqual(blamed(run), [("n5", "dead", "host", None), ("n4", "corrupt", "send", None)], run)
+
+
+class Truth(TestCase):
+    def test_no_total_is_above_the_link(self):
+        for length in ("-n 50", "-n 3 --warmup 0", "-D 100ms"):
+            run = uctool(f"fabric --hosts n[1-4] -d data --pattern incast --mode bw --tolerance 100% {length} --json")
+            total = json.loads(self.expect(run, 0).out)["rails"][0]["total_bytes_per_s"]
+            self.assertTrue(0 < total <= 100e6 / 8 * (1.06 if "-n 3" in length else 1), (length, total))
+
+    def test_a_link_that_goes_down_for_a_while_is_never_cleared(self):
+        arguments = "fabric --hosts n[1-2] -d data --mode bw -D 1500ms --json"
+        with started(arguments) as near:
+            out = near.stdout.readline()
+            time.sleep(0.5)
+            with cluster.cut_off("n2"):
+                time.sleep(1.2)
+            run = self.expect(finish(near, arguments, out), 5, "unstable towards n.*the traffic stalled")
+        self.assertEqual([kind for _, kind, _, _ in blamed(run)], ["unstable"])
+        self.assertEqual(list(run.rows[0])[-4:], ["rail", "checked_share", "loss_share", "time"])
 
 
 if __name__ == "__main__":

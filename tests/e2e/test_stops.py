@@ -77,7 +77,7 @@ class Alone(TestCase):
         self.assertEqual([row["status"] for row in run.rows], ["unchecked", "interrupted"])
 
     def test_a_closed_pipe_is_a_quiet_stop(self):
-        with subprocess.Popen([UCTOOL, *"put --tl shm -D 1h --mode bw --interval 10ms --csv".split()], env=ENV,
+        with subprocess.Popen([UCTOOL, *"put --tl shm -s 8 -D 9s --mode bw --interval 10ms --csv".split()], env=ENV,
                               stdout=subprocess.PIPE, stderr=subprocess.PIPE) as near:
             near.stdout.readline()
             near.stdout.close()

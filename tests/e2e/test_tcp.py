@@ -65,8 +65,7 @@ class Tcp(TestCase):
 
     def test_too_few_descriptors(self):
         run = uctool("put --tl tcp -s 8 -n 200 -q 200", prefix=["prlimit", "--nofile=64:64"])
-        self.assertIn(run.status, (3, 4), str(run))
-        self.assertIn("ulimit", run.err)
+        self.expect(run, 3, "ulimit -Hn")
 
     def test_device(self):
         self.assertEqual(self.run_tcp("put -d lo -s 8 -n 100")[0]["device"], "lo")

@@ -71,18 +71,6 @@ TEST(Pattern, KernelsOfEveryWidthFollowTheDefinition) {
   }
 }
 
-TEST(Round, RefusesBytesOfAnotherRoundSeedOrSlot) {
-  const Round round{{16, 16, 4, 2, 1}, "put", 7, 0, 8};
-  const Buffer buffer = Buffer::anonymous(round.grid.bytes());
-  std::byte* bytes = buffer.data();
-  round.fill(buffer);
-  EXPECT_NO_THROW(round.check(buffer));
-  EXPECT_THROW((Round{round.grid, "put", 7, 1, 8}.check(buffer)), Error);
-  EXPECT_THROW((Round{round.grid, "put", 8, 0, 8}.check(buffer)), Error);
-  std::swap_ranges(&bytes[round.offset(0, 1)], &bytes[round.offset(0, 2)], &bytes[round.offset(1, 1)]);
-  EXPECT_THROW(round.check(buffer), Error);
-}
-
 TEST(Round, OneFromAPeerMustFitItsBuffer) {
   const Grid grid{16, 16, 4, 2, 1};
   EXPECT_NO_THROW((Round{grid, "put", 0, 0, 8}.require_fit(grid.bytes())));

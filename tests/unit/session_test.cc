@@ -68,7 +68,7 @@ TEST_F(Control, DeeplyNestedPiecesOfAStringAreMalformed) {
 TEST_F(Control, AnotherProtocolIsToldBothVersions) {
   const Json hello = {{"protocol", 999}, {"version", "9.9"}, {"timeout", 1}, {"with_rdma", false}};
   send(Json::to_cbor({{"kind", "call"}, {"ticket", 0}, {"request", "hello"}, {"body", hello}}));
-  expect_failure("with protocol 3, and the client 9.9 with protocol 999");
+  expect_failure("with protocol 4, and the client 9.9 with protocol 999");
 }
 
 TEST_F(Control, APeerThatLeavesEndsItsRequest) {

@@ -10,6 +10,9 @@ namespace uctool {
 namespace {
 
 constexpr double kAlwaysAllowed = 0.02;
+/// Where a check costs more than can be timed, it gets less, once it covers this many operations a second.
+constexpr double kAllowedIfCostly = 0.005;
+constexpr double kEnoughOpsPerS = 50e3;
 constexpr Duration kUpdateEvery = std::chrono::milliseconds(4);
 
 double thread_cpu_seconds() {
@@ -53,7 +56,10 @@ void CheckBudget::update() noexcept {
 
 double CheckBudget::ops_per_s() noexcept {
   update();
-  return learning() ? INFINITY : share_ / seconds_per_op_;
+  if (learning()) return INFINITY;
+  const double rate = share_ / seconds_per_op_;
+  return may_use_idle_time_ ? rate
+                            : std::max(std::min(rate, kEnoughOpsPerS), kAllowedIfCostly / seconds_per_op_);
 }
 
 bool CheckBudget::used_up() noexcept {

@@ -33,6 +33,7 @@ void Receipts::begin(Peer& peer, size_t qps, Meter* meter) {
   ++pass_;
   start_ = Clock::now();
   spacing_ = kLeastSpacing;
+  longest_unmarked_ = std::chrono::milliseconds(20) * (1 + qps / kMostQpsSharing);
   sent_.assign(qps, {});
   for (size_t qp = 0; qp < qps; ++qp) qp_of_[peer.links[qp]->endpoint().index()] = qp;
   arrived_ = {};
@@ -56,6 +57,7 @@ bool Receipts::mark(size_t qp, const Totals& posted, const OpRange& to_check) {
   if (!accepted(session_.checked(send(*peer_->links[qp], kMarkId, {posted, to_check, 0, pass_}))))
     return false;
   sent_[qp].marked = weight(posted);
+  sent_[qp].marked_at = session_.now();
   return true;
 }
 

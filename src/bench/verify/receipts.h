@@ -27,9 +27,11 @@ class Receipts final : public Task {
   // The sender's half.
   /// Starts a pass on the peer's first `qps`, and counts from zero. Receipts are added to `meter`.
   void begin(Peer& peer, size_t qps, Meter* meter = nullptr);
-  /// Whether so much has been posted on a QP that arrivals would go untold for too long without a mark.
+  /// Whether so much has been posted on a QP, or so long ago, that arrivals would go untold without a mark.
   bool mark_due(size_t qp, const Totals& posted) const {
-    return weight(posted) >= sent_[qp].marked + spacing_;
+    const Sent& sent = sent_[qp];
+    return weight(posted) >= sent.marked + spacing_ ||
+           (weight(posted) != sent.marked && session_.now() - sent.marked_at > longest_unmarked_);
   }
   /// How many more operations of a size make a mark due; at least one.
   uint64_t ops_until_due(size_t qp, const Totals& posted, uint64_t size) const;
@@ -71,6 +73,7 @@ class Receipts final : public Task {
   };
   struct Sent {
     uint64_t marked = 0;  ///< The weight() of the last mark.
+    Time marked_at = Clock::now();
     Totals arrived;
     uint64_t checked = 0;
     bool answered = false;
@@ -95,6 +98,7 @@ class Receipts final : public Task {
   uint32_t pass_ = 0;
   Time start_;
   uint64_t spacing_ = 0;
+  Duration longest_unmarked_{};
   std::vector<Sent> sent_;
   std::vector<size_t> qp_of_;  ///< By Endpoint::index().
   Totals arrived_;

@@ -71,8 +71,10 @@ class Endpoint {
 
   Status status() const noexcept { return status_; }
   const std::string& failure() const noexcept { return failure_; }
+  /// errno, if a call's failure was the cause.
+  int failure_code() const noexcept { return failure_code_; }
   /// Records the first failure, and returns it.
-  [[gnu::cold]] Status fail(Status status, std::string_view reason) noexcept;
+  [[gnu::cold]] Status fail(Status status, std::string_view reason, int code = 0) noexcept;
 
  protected:
   explicit Endpoint(Iface& iface);
@@ -93,6 +95,7 @@ class Endpoint {
   uint32_t index_;
   Iface& owner_;
   std::string failure_;
+  int failure_code_ = 0;
 };
 
 /// Lets the posts in its scope go out together. It nests. End or pause it before waiting for anything.

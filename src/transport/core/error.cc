@@ -12,7 +12,7 @@ std::string_view remedy_for_shortage(int code) {
       return "raise the limit on processes and threads (`ulimit -u`, or the cgroup's pids.max), or use fewer "
              "--threads";
     case EMFILE:
-    case ENFILE: return "raise the limit on open files (`ulimit -n`), or use fewer --qps or --threads";
+    case ENFILE: return "raise the limit on open files (`ulimit -Hn`), or use fewer --qps or --threads";
     case ENOMEM:
       return "free some memory or raise its limits (`ulimit -v -l`), or use a smaller size, depth or number "
              "of "
@@ -27,6 +27,14 @@ std::string_view remedy_for_shortage(int code) {
 
 bool Error::short_of_resource() const {
   return fault == Fault::kCannotStart && !remedy_for_shortage(code).empty();
+}
+
+Error unless_shortage(Error error, int code) {
+  if (remedy_for_shortage(code).empty()) return error;
+  error.fault = Fault::kCannotStart;
+  error.remedy = remedy_for_shortage(code);
+  error.code = code;
+  return error;
 }
 
 Error current_error() {

@@ -34,6 +34,9 @@ struct Error : std::runtime_error {
   int code = 0;        ///< errno, if a call failed.
 };
 
+/// For a failure whose errno is `code`. If a resource ran out, it is a Fault::kCannotStart with a remedy.
+Error unless_shortage(Error error, int code);
+
 /// In a catch block: the exception, of whatever type, as an Error.
 Error current_error();
 

@@ -98,10 +98,11 @@ Endpoint::Endpoint(Iface& iface) : caps_(iface.caps()), owner_(iface) {
 
 Endpoint::~Endpoint() { owner_.endpoints_[index_] = nullptr; }
 
-Status Endpoint::fail(Status status, std::string_view reason) noexcept {
+Status Endpoint::fail(Status status, std::string_view reason, int code) noexcept {
   if (failed(status_)) return status_;
   status_ = status;
   failure_ = reason;
+  failure_code_ = code;
   owner_.unaborted_ = true;
   ++owner_.failures_;
   return status;

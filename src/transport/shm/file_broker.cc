@@ -107,6 +107,8 @@ Fd FileBroker::fetch(Ticket ticket) {
     const std::string why = call_failed("fetching its shared memory").what();
     throw Error(Fault::kBroke, "the peer is gone or frozen: " + why);
   }
+  if ((reply.header.msg_flags & MSG_CTRUNC) != 0)
+    throw call_failed("receiving the peer's shared memory", EMFILE);
   const cmsghdr* rights = CMSG_FIRSTHDR(&reply.header);
   if (rights == nullptr || rights->cmsg_type != SCM_RIGHTS) {
     throw Error(Fault::kCannotStart, "the peer does not share that memory");

@@ -107,6 +107,7 @@ Fd Handshake::dial() noexcept {
   if (would_block(error)) return {};
   if (error == 0 && call_.token == own_token_) return std::move(call_.socket);
   if ((error != ECONNRESET && error != EPIPE) || attempts_ == kMaxAttempts) {
+    failure_code_ = error;
     failure_ = fmt::format("the tcp data connection to {} was not made: {}", peer_.place.text(),
                            error == 0 ? "what answered there is no part of this run" : explain(error));
   }
@@ -119,6 +120,7 @@ Fd Handshake::answer() noexcept {
   Fd socket = listener_.claim(own_token_);
   const int error = socket ? send_token(socket) : listener_.shortage();
   if (error == 0) return socket;
+  failure_code_ = error;
   failure_ = "accepting a tcp data connection failed: " + explain(error);
   return {};
 }

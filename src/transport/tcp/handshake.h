@@ -68,6 +68,7 @@ class Handshake {
   bool dials() const noexcept { return dials_; }
   /// Empty, or why there will be no connection.
   const std::string& failure() const noexcept { return failure_; }
+  int failure_code() const noexcept { return failure_code_; }
 
  private:
   Fd dial() noexcept;
@@ -83,6 +84,7 @@ class Handshake {
   bool introduced_ = false;
   unsigned attempts_ = 0;
   std::string failure_;
+  int failure_code_ = 0;
 };
 
 }  // namespace uctool::tcp

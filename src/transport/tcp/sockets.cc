@@ -174,8 +174,7 @@ void SegmentCounts::add(const Fd& socket) noexcept {
 bool would_block(int error) noexcept { return error == EAGAIN || error == EINTR; }
 
 std::string explain(int error) {
-  return std::generic_category().message(error) +
-         (error == EMFILE ? " (each queue pair is a socket: raise `ulimit -Hn`)" : "");
+  return std::generic_category().message(error) + (error == EMFILE ? " (each queue pair is a socket)" : "");
 }
 
 }  // namespace uctool::tcp

@@ -46,13 +46,14 @@ void TcpEndpoint::connect(const Blob& peer_address) {
   window_ = std::clamp<size_t>(peer.depth, 1, window_);
   if (!handshake_.emplace(iface_.sockets_, iface_.listener_, own_, peer).dials()) ++iface_.answering_;
   if (handshake_->dials()) shake_hands();
-  if (failed(status())) throw Error(Fault::kCannotStart, failure());
+  if (failed(status())) throw unless_shortage({Fault::kCannotStart, failure()}, failure_code());
   wake();
 }
 
 unsigned TcpEndpoint::shake_hands() noexcept {
   socket_ = handshake_->step();
-  if (!handshake_->failure().empty()) (void)fail(Status::kPeerLost, handshake_->failure());
+  if (!handshake_->failure().empty())
+    (void)fail(Status::kPeerLost, handshake_->failure(), handshake_->failure_code());
   if (!socket_) return 0;
   end_handshake();
   iface_.watch(*this);

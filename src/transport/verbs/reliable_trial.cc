@@ -44,32 +44,33 @@ LoopbackTrial::Result LoopbackTrial::finish(Status posted, const Completion& don
 LoopbackTrial::Result LoopbackTrial::atomic(AtomicOp op, uint8_t bytes) {
   if (silent_) return Result::kSilent;
   const Atomic atomic{op, bytes, kOperand, kBefore};
-  store(memory_.data(), kBefore);
+  store(word_.data(), kBefore);
   uint64_t fetched = 0;
   Completion done;
   const Result result =
-      finish(endpoint().atomic(atomic, 0, iface_.unpack(memory_.pack()), &fetched, &done), done, true);
+      finish(endpoint().atomic(atomic, 0, iface_.unpack(word_.pack()), &fetched, &done), done, true);
   const uint64_t after = (kBefore & ~atomic.mask()) | atomic.applied_to(kBefore);
-  const bool right = fetched == (kBefore & atomic.mask()) && load<uint64_t>(memory_.data()) == after;
+  const bool right = fetched == (kBefore & atomic.mask()) && load<uint64_t>(word_.data()) == after;
   return result == Result::kRight && !right ? Result::kWrong : result;
 }
 
 void LoopbackTrial::on_message(Endpoint& /*from*/, const Message& message) noexcept {
-  copy_bytes(memory_.data() + kBytes, message.data, std::min(message.length, kBytes));
+  copy_bytes(memory_->data() + kBytes, message.data, std::min(message.length, kBytes));
   arrived_ = true;
 }
 
 LoopbackTrial::Result LoopbackTrial::transfer(Transfer transfer) {
   if (silent_) return Result::kSilent;
+  if (!memory_) memory_.emplace(iface_, 2 * kBytes, Access::kReadWrite);
   Endpoint& to_self = endpoint();
   const size_t length = std::min(
       kBytes, to_self.caps().limit(transfer, transfer == Transfer::kAm ? Layout::kBcopy : Layout::kZcopy));
-  std::byte* source = memory_.data();
+  std::byte* source = memory_->data();
   for (size_t i = 0; i < kBytes; ++i) source[i] = static_cast<std::byte>(1 + i % 251);
   std::fill_n(source + kBytes, kBytes, std::byte{});
 
-  const RemoteKey key = iface_.unpack(memory_.pack());
-  const Iov iov = memory_.iov(transfer == Transfer::kGet ? kBytes : 0, length);
+  const RemoteKey key = iface_.unpack(memory_->pack());
+  const Iov iov = memory_->iov(transfer == Transfer::kGet ? kBytes : 0, length);
   Completion done;
   arrived_ = transfer != Transfer::kAm;
   iface_.set_handler(0, AmHandler::of<&LoopbackTrial::on_message>(*this));

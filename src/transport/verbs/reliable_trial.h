@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 
 #include "transport/core/iface.h"
 
@@ -18,7 +19,7 @@ class LoopbackTrial {
     kSilent,   ///< No answer came. The port does not loop back then, and all later trials say so at once.
   };
 
-  explicit LoopbackTrial(Iface& iface) : iface_(iface), memory_(iface, 2 * kBytes, Access::kReadWrite) {}
+  explicit LoopbackTrial(Iface& iface) : iface_(iface), word_(iface, sizeof(uint64_t), Access::kReadWrite) {}
 
   Result atomic(AtomicOp op, uint8_t bytes);
   /// A zcopy put or get of several packets, or a bcopy message.
@@ -34,7 +35,8 @@ class LoopbackTrial {
   void on_message(Endpoint& from, const Message& message) noexcept;
 
   Iface& iface_;
-  Region memory_;
+  Region word_;
+  std::optional<Region> memory_;  ///< A source and a destination, once a transfer has been tried.
   std::unique_ptr<Endpoint> scratch_;
   bool arrived_ = false;
   bool silent_ = false;

@@ -28,10 +28,16 @@ Faults::Faults(const std::string& plan) {
   }
 }
 
+bool Faults::in_spell() const {
+  const auto age = std::chrono::steady_clock::now() - start_;
+  return age >= std::chrono::milliseconds(settings().faults_from_ms) &&
+         age < std::chrono::milliseconds(settings().faults_until_ms);
+}
+
 bool Faults::hits(Fault fault) {
   const auto index = static_cast<size_t>(fault);
   Schedule& schedule = schedules_[index];
-  if (schedule.every == 0 || ++schedule.seen <= schedule.skip) return false;
+  if (schedule.every == 0 || !in_spell() || ++schedule.seen <= schedule.skip) return false;
   if ((schedule.seen - schedule.skip) % schedule.every != 0) return false;
   explain("fault %s hits eligible operation %" PRIu64, kNames[index], schedule.seen);
   return true;
@@ -47,6 +53,8 @@ void Faults::choose_damage(Packet& request, bool masked_atomic) {
   if (request.length == 0) return;
   if (hits(Fault::kFlip)) {
     random_ = random_ * 6364136223846793005U + 1442695040888963407U;
+    explain("the bit is in a %s of %u bytes", request.kind == Kind::kRead ? "read" : "write or send",
+            request.length);
     request.damage = Damage::kFlip;
     request.flip_bit = (random_ >> 24) % (uint64_t{request.length} * 8);
   }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <chrono>
 #include <string>
 
 #include "nic/bytes.h"
@@ -42,6 +43,9 @@ class Faults {
     uint64_t seen = 0;
   };
 
+  bool in_spell() const;
+
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   std::array<Schedule, static_cast<size_t>(Fault::kCount)> schedules_;
   uint64_t random_ = 1;
 };

@@ -27,6 +27,8 @@ const Settings& settings() {
   static const Settings* const instance = new Settings{
       .directory = text("MLX5_MODEL_DIR"),
       .faults = text("MLX5_MODEL_FAULTS"),
+      .faults_from_ms = number("MLX5_MODEL_FAULTS_FROM", 0),
+      .faults_until_ms = number("MLX5_MODEL_FAULTS_UNTIL", UINT32_MAX),
       .max_message = number("MLX5_MODEL_MAX_MSG", 1U << 30),
       .max_inline = number("MLX5_MODEL_MAX_INLINE", 1024),
       .mtu = number("MLX5_MODEL_MTU", 4096),

@@ -21,6 +21,8 @@ inline constexpr uint32_t kMaxNodes = (1U << (24 - kLogMaxQps)) - 2;
 struct Settings {
   std::string directory;
   std::string faults;
+  uint32_t faults_from_ms;
+  uint32_t faults_until_ms;
   uint32_t max_message;
   uint32_t max_inline;
   uint32_t mtu;
