@@ -47,8 +47,9 @@ MessageDesk::MessageDesk(Session& session) : session_(session) {
 void MessageDesk::listen() {
   Iface& iface = session_.iface();
   inboxes_.resize(iface.config().max_endpoints);
-  iface.set_handler(kDataId, AmHandler::of<&MessageDesk::on_data>(*this));
-  iface.set_handler(kUncheckedDataId, AmHandler::of<&MessageDesk::on_unchecked_data>(*this));
+  checked_.inboxes = unchecked_.inboxes = inboxes_.data();
+  iface.set_handler(kDataId, AmHandler::of<&Handler::on_data>(checked_));
+  iface.set_handler(kUncheckedDataId, AmHandler::of<&Handler::on_data>(unchecked_));
 }
 
 void MessageDesk::expect(Peer& peer, uint64_t seed) { call(peer, Expect{seed}); }
@@ -74,15 +75,15 @@ void MessageDesk::confirm(Peer& peer, const std::vector<MessageCount>& sent) {
   }
 }
 
-void MessageDesk::on_unchecked_data(Endpoint& from, const Message& message) noexcept {
-  Inbox& inbox = inboxes_[from.index()];
+void MessageDesk::Handler::on_data(Endpoint& from, const Message& message) noexcept {
+  Inbox& inbox = inboxes[from.index()];
+  if (checks) return desk.on_checked_data(inbox, from, message);
   inbox.count.bytes += message.length;
   // A branch, or the two sums become one vector, which is slow to read back.
   if (message.last()) ++inbox.count.messages;
 }
 
-void MessageDesk::on_data(Endpoint& from, const Message& message) noexcept {
-  Inbox& inbox = inboxes_[from.index()];
+void MessageDesk::on_checked_data(Inbox& inbox, Endpoint& from, const Message& message) noexcept {
   if (inbox.from_slots) return check_slot(inbox, from, message);
   check(inbox, from, message, message_key(inbox.seed, inbox.link, inbox.count.messages));
   if (message.last()) inbox.count.add_checked(message.total);

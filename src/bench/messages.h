@@ -70,8 +70,16 @@ class MessageDesk {
     uint64_t key = 0;
   };
 
-  void on_data(Endpoint& from, const Message& message) noexcept;
-  void on_unchecked_data(Endpoint& from, const Message& message) noexcept;
+  /// Both ids lead to one function, since a CPU takes longer over a call that has had two targets.
+  struct Handler {
+    MessageDesk& desk;
+    bool checks;
+    Inbox* inboxes = nullptr;
+
+    void on_data(Endpoint& from, const Message& message) noexcept;
+  };
+
+  [[gnu::noinline]] void on_checked_data(Inbox& inbox, Endpoint& from, const Message& message) noexcept;
   void check_slot(Inbox& inbox, Endpoint& from, const Message& message) noexcept;
   static void check(Inbox& inbox, Endpoint& from, const Message& message, uint64_t key) noexcept;
   [[gnu::cold]] static void reject(const Inbox& inbox, Endpoint& from, const Message& message,
@@ -79,6 +87,8 @@ class MessageDesk {
 
   Session& session_;
   std::vector<Inbox> inboxes_;  ///< By Endpoint::index().
+  Handler checked_{*this, true};
+  Handler unchecked_{*this, false};
   const SlotMap* map_ = nullptr;
   CheckBudget* budget_ = nullptr;
 };

@@ -10,9 +10,10 @@ namespace uctool {
 namespace {
 
 constexpr double kAlwaysAllowed = 0.02;
-/// Where a check costs more than can be timed, it gets less, once it covers this many operations a second.
+/// Where a check costs more than can be timed, or the CPU is shared, it gets less once it covers this many
+/// operations a second: enough to meet a fault in one of a thousand within the second.
 constexpr double kAllowedIfCostly = 0.005;
-constexpr double kEnoughOpsPerS = 50e3;
+constexpr double kEnoughOpsPerS = 10e3;
 constexpr Duration kUpdateEvery = std::chrono::milliseconds(4);
 
 double thread_cpu_seconds() {
@@ -27,11 +28,12 @@ CheckBudget::CheckBudget(const Session& session, bool may_use_idle_time)
     : session_(session),
       may_use_idle_time_(may_use_idle_time),
       seconds_per_tick_(nanoseconds_per_tick() * 1e-9),
+      seconds_per_reading_(nanoseconds_per_reading() * 1e-9),
       share_(kAlwaysAllowed),
       cpu_before_(thread_cpu_seconds()) {}
 
 void CheckBudget::spent(uint64_t ticks, double ops) noexcept {
-  const double time = static_cast<double>(ticks) * seconds_per_tick_;
+  const double time = std::max(static_cast<double>(ticks) * seconds_per_tick_ - seconds_per_reading_, 2e-9);
   checking_ += time;
   // Any one sample may hold an interrupt or another thread's time slice, so none counts for much.
   const double sample = time / ops;
@@ -51,6 +53,7 @@ void CheckBudget::update() noexcept {
   const double others = elapsed - (cpu - std::exchange(cpu_before_, cpu));
   const double free = (idle + std::exchange(checking_, 0) - 4 * others) / elapsed;
   const double spare = may_use_idle_time_ ? std::clamp(2 * free - 1, 0.0, 1.0) : 0;
+  cpu_shared_ += (others / elapsed - cpu_shared_) / 4;
   share_ = (share_ + kAlwaysAllowed + spare) / 2;
 }
 
@@ -58,8 +61,9 @@ double CheckBudget::ops_per_s() noexcept {
   update();
   if (learning()) return INFINITY;
   const double rate = share_ / seconds_per_op_;
-  return may_use_idle_time_ ? rate
-                            : std::max(std::min(rate, kEnoughOpsPerS), kAllowedIfCostly / seconds_per_op_);
+  return may_use_idle_time_ && cpu_shared_ < 0.2
+             ? rate
+             : std::max(std::min(rate, kEnoughOpsPerS), kAllowedIfCostly / seconds_per_op_);
 }
 
 bool CheckBudget::used_up() noexcept {

@@ -33,9 +33,11 @@ class CheckBudget {
   const Session& session_;
   bool may_use_idle_time_;
   double seconds_per_tick_;
+  double seconds_per_reading_;
   unsigned samples_ = 0;
   double seconds_per_op_ = 0;
   double share_;
+  double cpu_shared_ = 0;  ///< The share of the recent time in which the thread did not run.
 
   // Since the last update.
   Time start_ = Clock::now();
