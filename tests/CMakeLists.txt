@@ -2,6 +2,7 @@ find_package(GTest REQUIRED)
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 find_package(rapidcheck REQUIRED)
 
+add_subdirectory(conformance)
 add_subdirectory(cuda)
 add_subdirectory(mlx5_model)
 
@@ -14,9 +15,10 @@ function(uctool_test name label)
 endfunction()
 
 # Suites whose names start with OnModel need the software NIC.
-file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cc)
+file(GLOB_RECURSE unit_sources CONFIGURE_DEPENDS unit/*.cc)
 add_executable(unit_tests ${unit_sources})
 target_compile_options(unit_tests PRIVATE -O0)
+target_include_directories(unit_tests PRIVATE unit)
 target_link_libraries(unit_tests PRIVATE uctool_cli fmt::fmt GTest::gmock_main rapidcheck)
 add_dependencies(unit_tests cuda_stand_in)  # So that a build of a few targets for the tests has it.
 # These have a label of their own, since they would take many minutes under the sanitizers.
@@ -25,10 +27,6 @@ uctool_test(simulated_fabrics simulation $<TARGET_FILE:unit_tests> --gtest_brief
 uctool_test(unit unit $<TARGET_FILE:unit_tests> --gtest_brief=1 --gtest_filter=-OnModel*:${simulations})
 uctool_test(unit_on_model unit ${CMAKE_CURRENT_SOURCE_DIR}/with-mlx5-model --strict-doorbell
             $<TARGET_FILE:unit_tests> --gtest_brief=1 --gtest_filter=OnModel*)
-
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/conformance/CMakeLists.txt)
-  add_subdirectory(conformance)
-endif()
 
 file(GLOB scripts CONFIGURE_DEPENDS e2e/test_*.py)
 foreach(script ${scripts})

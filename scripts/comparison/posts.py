@@ -86,7 +86,7 @@ def compare(ucx_perftest: str, only: str) -> None:
         for op, (test, function, perftest) in PEERS.items():
             if not re.search(only, f"{tl} {op}"):
                 continue
-            counts = [inside(f"{ours(tl, op)} {options}", "bursts::") for options in ("--mode lat", "--mode bw -t 512")]
+            counts = [inside(f"{ours(tl, op)} {options}", "loops::") for options in ("--mode lat", "--mode bw -t 512")]
             counts.append(inside(f"{ucx_perftest} -l -t {test} -x {tl} -d mlx5_0:1 -s 8 -w 1", f"^uct_.*ep_{function}"))
             counts += [inside_perftest(perftest)] if tl == "rc_verbs" else []
             print(f"| {tl} {op} | {' | '.join(f'{count:.0f}' for count in counts)} |{' |' * (4 - len(counts))}",

@@ -1,7 +1,7 @@
 #include "bench/registration_cost.h"
 
-#include "session/clock.h"
-#include "session/interrupt.h"
+#include "base/clock.h"
+#include "base/interrupt.h"
 
 namespace uctool {
 namespace {
@@ -17,10 +17,10 @@ uint64_t nanoseconds(Duration duration) {
 /// Returns the number of chunks.
 uint64_t time_once(Registrar& registrar, const Buffer& buffer, Access access, RegistrationTimes& times) {
   const Time start = Clock::now();
-  std::optional pin = registrar.pin(buffer, {buffer.data(), buffer.size()}, access);
+  std::optional handle = registrar.register_range(buffer, {buffer.data(), buffer.size()}, access);
   const Time registered = Clock::now();
-  const uint64_t chunks = pin->chunks ? pin->chunks->pins.size() : 1;
-  pin.reset();
+  const uint64_t chunks = handle->chunks ? handle->chunks->pins.size() : 1;
+  handle.reset();
   times.releasing.record(nanoseconds(Clock::now() - registered));
   times.registering.record(nanoseconds(registered - start));
   return chunks;

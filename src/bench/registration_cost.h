@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <optional>
 
-#include "bench/histogram.h"
-#include "transport/verbs/registrar.h"
+#include "bench/timing/histogram.h"
+#include "transport/verbs/device/registrar.h"
 
 namespace uctool {
 

@@ -5,13 +5,14 @@
 
 #include <bit>
 
-#include "cli/output/text.h"
-#include "transport/core/units.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "transport/registry.h"
 
 namespace uctool {
 namespace {
 
-Option gid_option(PathWish& path) {
+Option gid_option(PathOptions& path) {
   return {"-x,--gid-index", "N[,PEER]", "GID index at both ends, or at this end and the far end",
           [&path](Text text) {
             const std::vector<std::string> parts = split_list(text);
@@ -56,9 +57,9 @@ std::vector<Option> AccessOptions::options(bool server) {
           {"--open", "", "Use no key; both ends must say so", [this](Text) { open = true; }}};
 }
 
-Key AccessOptions::key(bool server) const {
+AuthKey AccessOptions::key(bool server) const {
   misuse_if(open && !key_file.empty(), "--open and --key-file exclude each other");
-  return open ? Key{} : load_key(key_file, /*create=*/server);
+  return open ? AuthKey{} : load_key(key_file, /*create=*/server);
 }
 
 OptionGroup PeerOptions::group() {
@@ -107,10 +108,10 @@ Destination PeerOptions::destination() const {
 }
 
 OptionGroup RouteOptions::group() {
-  PathWish& path = wish.path;
+  PathOptions& path = requested.path;
   return {"Transport and path",
           {{"--tl", "NAME", transport_names() + " (default: the best)",
-            [this](Text text) { wish.transport = find_transport(lower_case(text)).name; }},
+            [this](Text text) { requested.transport = find_transport(lower_case(text)).name; }},
            {"-d,--device", "NAME[:PORT]", "Device (for tcp, a netdev), at both ends unless --peer-device",
             [&path](Text text) { path.ends[0] = parse_device(text); }},
            {"--peer-device", "NAME[:PORT]", "Device at the far end",
@@ -134,7 +135,7 @@ OptionGroup RouteOptions::group() {
             "Memory at both ends, or here and at the far end; cuda:1 is GPU 1 (default host)",
             [this](Text text) { memory = parse_memory(text); }},
            {"--set", "KEY=VALUE", "A transport setting; `uctool info` lists them",
-            [this](Text text) { wish.settings.set(text); }, true},
+            [this](Text text) { assign(requested.settings, text); }, true},
            {"--cpu", "A[,B]", "Pin this end, and the far end (default: cores near the device)",
             [this](Text text) {
               const std::vector<std::string> parts = split_list(text);
@@ -144,9 +145,9 @@ OptionGroup RouteOptions::group() {
             }}}};
 }
 
-CrewPlan RouteOptions::plan(const PeerOptions& peer) const {
-  CrewPlan plan;
-  plan.route = wish;
+ConnectPlan RouteOptions::plan(const PeerOptions& peer) const {
+  ConnectPlan plan;
+  plan.route = requested;
   auto& [here, there] = plan.route.path.ends;
   misuse_if(ib_port && here.port.value_or(*ib_port) != *ib_port,
             "--device and --ib-port name different ports");
@@ -154,8 +155,8 @@ CrewPlan RouteOptions::plan(const PeerOptions& peer) const {
   if (there.device.empty()) there = here;
   if (!there.port) there.port = ib_port;
 
-  const bool in_process =
-      !wish.transport.empty() && find_transport(wish.transport).needs == TransportInfo::Needs::kOneProcess;
+  const bool in_process = !requested.transport.empty() &&
+                          find_transport(requested.transport).needs == TransportInfo::Needs::kOneProcess;
   misuse_if(in_process && !peer.host.empty(), "--tl self stays inside one process, so it takes no HOST");
   misuse_if(in_process && cpus[1] && cpus[1] != cpus[0],
             "--tl self has only one end, so --cpu takes one CPU");

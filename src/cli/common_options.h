@@ -3,17 +3,13 @@
 #include <optional>
 #include <string>
 
-#include "bench/crew.h"
+#include "bench/run/thread_group.h"
 #include "cli/command.h"
-#include "cli/output/sink.h"
 #include "cli/values.h"
+#include "results/sink.h"
 
 // Option groups that several subcommands share. Each writes to an object that must outlive the parsing.
 namespace uctool {
-
-inline void misuse_if(bool wrong, const std::string& why) {
-  if (wrong) throw Error(Fault::kMisuse, why);
-}
 
 /// An option that takes any text but the empty one.
 Option text_option(std::string names, std::string value, std::string help, std::string& target);
@@ -35,7 +31,7 @@ struct AccessOptions {
   bool open = false;
 
   std::vector<Option> options(bool server);
-  Key key(bool server) const;
+  AuthKey key(bool server) const;
 };
 
 /// HOST, and how to reach it.
@@ -53,14 +49,14 @@ struct PeerOptions {
 
 /// The transport, the device, the path and the CPUs.
 struct RouteOptions {
-  RouteWish wish;
+  RouteConstraints requested;
   std::optional<uint8_t> ib_port;
   std::array<std::optional<int>, 2> cpus;
   std::array<MemoryType, 2> memory{};
 
   OptionGroup group();
   /// All of the plan but its load.
-  CrewPlan plan(const PeerOptions& peer) const;
+  ConnectPlan plan(const PeerOptions& peer) const;
 };
 
 struct FormatOptions {

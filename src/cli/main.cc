@@ -4,17 +4,17 @@
 #include <CLI/CLI.hpp>
 #include <cstdio>
 
+#include "base/error.h"
+#include "base/interrupt.h"
+#include "base/text.h"
 #include "cli/command.h"
 #include "cli/manual/completion.h"
 #include "cli/manual/description.h"
 #include "cli/manual/help.h"
 #include "cli/manual/mistakes.h"
 #include "cli/manual/spelling.h"
-#include "cli/output/output_file.h"
-#include "cli/output/text.h"
+#include "results/output_file.h"
 #include "session/host.h"
-#include "session/interrupt.h"
-#include "transport/core/error.h"
 
 namespace uctool {
 namespace {

@@ -5,8 +5,8 @@
 #include <charconv>
 #include <cmath>
 
-#include "transport/core/error.h"
-#include "transport/core/units.h"
+#include "base/error.h"
+#include "base/units.h"
 
 namespace uctool {
 namespace {
@@ -27,7 +27,7 @@ Quantity with_decimal_prefix(std::string_view text) {
   return {quantity.value * std::pow(1000.0L, static_cast<long double>(power + 1)), quantity.unit.substr(1)};
 }
 
-uint64_t parse_one_size(std::string_view text) {
+uint64_t parse_bounded_size(std::string_view text) {
   const uint64_t size = parse_size(text);
   if (size > kMaxSize) reject(text, "a size of at most 1T");
   return size;
@@ -64,8 +64,8 @@ std::vector<uint64_t> parse_sizes(std::string_view text) {
       reject(text, "a list of sizes: write thousands without commas");
     }
     const size_t colon = part.find(':');
-    const uint64_t first = parse_one_size(part.substr(0, colon));
-    const uint64_t last = colon == std::string::npos ? first : parse_one_size(part.substr(colon + 1));
+    const uint64_t first = parse_bounded_size(part.substr(0, colon));
+    const uint64_t last = colon == std::string::npos ? first : parse_bounded_size(part.substr(colon + 1));
     if (last < first) reject(part, "a range from a smaller size to a larger");
     for (uint64_t size = first; size <= last; size = std::max<uint64_t>(2 * size, 1)) sizes.push_back(size);
   }
@@ -137,13 +137,13 @@ std::array<MemoryType, 2> parse_memory(std::string_view text) {
   return {type(names.front()), type(names.back())};
 }
 
-PortWish parse_device(std::string_view text) {
+PortOptions parse_device(std::string_view text) {
   const size_t colon = text.find(':');
   if (colon == 0 || text.empty()) reject(text, "a device, such as mlx5_0 or mlx5_0:1");
-  PortWish wish{std::string(text.substr(0, colon)), std::nullopt};
+  PortOptions requested{std::string(text.substr(0, colon)), std::nullopt};
   if (colon != std::string_view::npos)
-    wish.port = static_cast<uint8_t>(parse_integer(text.substr(colon + 1), 1, 255));
-  return wish;
+    requested.port = static_cast<uint8_t>(parse_integer(text.substr(colon + 1), 1, 255));
+  return requested;
 }
 
 }  // namespace uctool

@@ -4,9 +4,9 @@
 #include <string_view>
 #include <vector>
 
-#include "bench/result.h"
-#include "session/clock.h"
-#include "transport/verbs/path.h"
+#include "base/clock.h"
+#include "results/result.h"
+#include "transport/verbs/device/path.h"
 
 // Reads option values as people type them. Each throws a Fault::kMisuse that quotes the text.
 namespace uctool {
@@ -29,6 +29,6 @@ double parse_loss(std::string_view text);
 /// "huge", or "host,huge" for this end and the far end.
 std::array<MemoryType, 2> parse_memory(std::string_view text);
 /// "mlx5_0" or "mlx5_0:1".
-PortWish parse_device(std::string_view text);
+PortOptions parse_device(std::string_view text);
 
 }  // namespace uctool

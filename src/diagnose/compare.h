@@ -1,7 +1,7 @@
 #pragma once
 
 #include "diagnose/finding.h"
-#include "transport/verbs/facts.h"
+#include "transport/verbs/device/facts.h"
 
 namespace uctool {
 

@@ -5,9 +5,9 @@
 #include <map>
 #include <set>
 
+#include "base/bytes.h"
 #include "diagnose/checks.h"
 #include "diagnose/placement.h"
-#include "transport/core/bytes.h"
 
 namespace uctool {
 namespace {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "diagnose/sysfs.h"
-#include "transport/verbs/facts.h"
+#include "transport/verbs/device/facts.h"
 
 // What the checks look at: one host's RDMA devices and ports, live or saved.
 namespace uctool {

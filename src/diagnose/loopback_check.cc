@@ -5,18 +5,18 @@
 
 #include "diagnose/checks.h"
 #include "transport/registry.h"
-#include "transport/verbs/path.h"
-#include "transport/verbs/reliable_trial.h"
+#include "transport/verbs/device/path.h"
+#include "transport/verbs/reliable/loopback_trial.h"
 
 namespace uctool {
 namespace {
 
 Finding try_operations(const RdmaFacts& facts, const PortFacts& port) {
-  PathWish wish;
-  wish.ends[0] = wish.ends[1] = {port.device, port.port};
+  PathOptions requested;
+  requested.ends[0] = requested.ends[1] = {port.device, port.port};
   const PathSide side{"this host", facts};
   const std::unique_ptr<Iface> iface = open_iface(
-      {port.mlx5 ? "rc_mlx5" : "rc_verbs", choose_path({side, side}, wish, port.mlx5).ends[0], {}});
+      {port.mlx5 ? "rc_mlx5" : "rc_verbs", choose_path({side, side}, requested, port.mlx5).ends[0], {}});
   LoopbackTrial trial(*iface);
   std::vector<std::string> wrong;
   const auto note = [&](LoopbackTrial::Result result, const std::string& name) {

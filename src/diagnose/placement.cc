@@ -4,7 +4,7 @@
 
 #include <cstdlib>
 
-#include "transport/core/units.h"
+#include "base/units.h"
 
 namespace uctool {
 

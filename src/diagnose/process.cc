@@ -11,7 +11,7 @@
 #include <fstream>
 #include <memory>
 
-#include "transport/core/fd.h"
+#include "base/fd.h"
 
 namespace uctool {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "transport/core/error.h"
+#include "base/error.h"
 
 // What the errors of verbs, of rdma_cm and of a stalled run usually mean.
 namespace uctool {

@@ -10,8 +10,8 @@
 #include <cstring>
 #include <memory>
 
-#include "transport/core/error.h"
-#include "transport/core/fd.h"
+#include "base/error.h"
+#include "base/fd.h"
 
 namespace uctool {
 namespace {

@@ -10,8 +10,8 @@
 #include <memory>
 #include <tuple>
 
+#include "base/error.h"
 #include "diagnose/host_view.h"
-#include "transport/core/error.h"
 
 namespace uctool {
 namespace {

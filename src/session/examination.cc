@@ -1,7 +1,7 @@
 #include "session/examination.h"
 
 #include "diagnose/host_view.h"
-#include "session/rpc.h"
+#include "session/rpc/rpc.h"
 
 namespace uctool {
 

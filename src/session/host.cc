@@ -5,11 +5,9 @@
 #include <filesystem>
 #include <fstream>
 
-#include "transport/core/error.h"
+#include "base/error.h"
 
 namespace uctool {
-
-const char* version() { return UCTOOL_VERSION; }
 
 HostFacts read_host_facts(bool with_rdma) {
   utsname system{};

@@ -2,7 +2,8 @@
 
 #include <string>
 
-#include "transport/verbs/facts.h"
+#include "base/version.h"
+#include "transport/verbs/device/facts.h"
 
 namespace uctool {
 
@@ -22,7 +23,5 @@ struct HostFacts {
 
 /// Opening RDMA devices takes time, so they are read only if `with_rdma`.
 HostFacts read_host_facts(bool with_rdma);
-
-const char* version();
 
 }  // namespace uctool

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "session/host.h"
-#include "session/rpc.h"
+#include "session/rpc/rpc.h"
 
 // How HostFacts, MemoryType and Settings cross the control channel.
 namespace uctool {

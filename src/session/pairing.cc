@@ -2,10 +2,10 @@
 
 #include <fmt/core.h>
 
-#include "session/address_proof.h"
 #include "session/cpu.h"
 #include "session/host_fields.h"
-#include "session/tls_stream.h"
+#include "session/rpc/tls_stream.h"
+#include "session/server/address_proof.h"
 
 namespace uctool {
 
@@ -59,9 +59,9 @@ struct ReadCounters {
   using Reply = Counters;
 };
 
-Endpoint& add_link(Peer& peer) {
+Endpoint& add_connection(Peer& peer) {
   peer.session().keep_alive();  // Thousands of queue pairs take seconds.
-  return peer.links.emplace_back(std::make_unique<Link>(peer.session().worker()))->endpoint();
+  return peer.connections.emplace_back(std::make_unique<Connection>(peer.session().worker()))->endpoint();
 }
 
 }  // namespace
@@ -76,7 +76,8 @@ FarEnd::FarEnd(Session& session, const Destination& destination) {
     child_ = std::make_unique<Child>(destination.launcher);
     peer_ = &session.add_peer(destination.host, child_->take_stream());
     peer_->remote = true;
-    if (destination.may_prompt && isatty(STDIN_FILENO) == 1) peer_->be_patient(std::chrono::minutes(1));
+    if (destination.may_prompt && isatty(STDIN_FILENO) == 1)
+      peer_->extend_first_timeout(std::chrono::minutes(1));
   } else {
     Fd socket = connect_to(destination.address.empty() ? destination.host : destination.address,
                            destination.port, session.timeout());
@@ -123,15 +124,15 @@ std::vector<std::string> FarEnd::open(const IfaceConfig& config, int cpu, const 
 }
 
 void FarEnd::connect(uint32_t count) const {
-  const size_t first = peer().links.size();
+  const size_t first = peer().connections.size();
   Connect request;
-  for (uint32_t i = 0; i < count; ++i) request.addresses.push_back(add_link(peer()).address());
+  for (uint32_t i = 0; i < count; ++i) request.addresses.push_back(add_connection(peer()).address());
   auto [addresses, doubted] =
       peer().loopback() ? Connect::Reply{request.addresses, false} : call(peer(), request);
   addresses.resize(count);
   for (uint32_t i = 0; i < count; ++i) {
     peer().session().keep_alive();
-    peer().links[first + i]->endpoint().connect(addresses[i]);
+    peer().connections[first + i]->endpoint().connect(addresses[i]);
   }
   peer().session().flush(peer());  // Where connect() only starts a connection, this waits for it.
   if (doubted) prove_addresses(peer());
@@ -142,8 +143,8 @@ Counters FarEnd::counters() const { return call(peer(), ReadCounters{}); }
 void serve_pairing(Session& session) {
   serve<ReadCounters>(session, [&session](Peer&, const ReadCounters&) {
     Counters counters = session.iface().counters();
-    if (const Tenancy* tenancy = session.tenancy)
-      counters["serve.overlaps"] = tenancy->ledger.overlaps(tenancy->seat);
+    if (const ClientContext* client_context = session.client_context)
+      counters["serve.overlaps"] = client_context->quotas.overlaps(client_context->slot);
     return counters;
   });
   serve<Hello>(session, [&session](Peer& peer, const Hello& hello) {
@@ -163,9 +164,9 @@ void serve_pairing(Session& session) {
   serve<Open>(session, [&session](Peer&, const Open& request) {
     pin_thread(request.cpu);  // First, so that the queues are allocated on this CPU's node.
     IfaceConfig config = request.config;
-    if (const Tenancy* tenancy = session.tenancy) {
-      tenancy->ledger.open_iface(tenancy->seat, request.run, config);
-      if (!tenancy->trusted) config.path.only_peer = tenancy->address;
+    if (const ClientContext* client_context = session.client_context) {
+      client_context->quotas.open_iface(client_context->slot, request.run, config);
+      if (!client_context->trusted) config.path.only_peer = client_context->address;
     }
     session.open(config);
     session.spare_cpus = request.spare_cpus;
@@ -175,7 +176,7 @@ void serve_pairing(Session& session) {
   serve<Connect>(session, [](Peer& peer, const Connect& request) {
     std::vector<Blob> addresses;
     for (const Blob& address : request.addresses) {
-      Endpoint& endpoint = add_link(peer);
+      Endpoint& endpoint = add_connection(peer);
       endpoint.connect(address);  // First: an endpoint that learns its peer before it is asked is the callee.
       addresses.push_back(endpoint.address());
     }

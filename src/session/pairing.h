@@ -4,11 +4,11 @@
 #include <string>
 #include <vector>
 
-#include "session/child.h"
 #include "session/host.h"
-#include "session/key.h"
+#include "session/launch/child.h"
+#include "session/rpc/key.h"
+#include "session/rpc/socket.h"
 #include "session/session.h"
-#include "session/socket.h"
 
 // The steps that join two ends: reach, greet, open, connect. The far end serves them all.
 namespace uctool {
@@ -17,7 +17,7 @@ namespace uctool {
 struct Destination {
   std::string host;  ///< Empty for a child process on this host.
   uint16_t port = kDefaultPort;
-  Key key;
+  AuthKey key;
   bool in_process = false;  ///< The far end is the session itself.
   /// If not empty, the command that starts the far end on `host`, in place of a server.
   std::vector<std::string> launcher{};

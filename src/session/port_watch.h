@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "session/clock.h"
+#include "base/clock.h"
 #include "transport/core/config.h"
 
 namespace uctool {

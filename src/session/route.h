@@ -7,14 +7,14 @@
 #include "session/host.h"
 #include "transport/core/settings.h"
 #include "transport/registry.h"
-#include "transport/verbs/path.h"
+#include "transport/verbs/device/path.h"
 
 namespace uctool {
 
 /// What the user fixed about how the ends are joined.
-struct RouteWish {
+struct RouteConstraints {
   std::string transport;  ///< Empty for the best.
-  PathWish path;
+  PathOptions path;
   Settings settings;
 
   /// Whether choose_route() needs the hosts' RDMA facts.
@@ -37,7 +37,7 @@ struct Route {
 
 /// What is named is used or refused, never replaced. With no transport named, an RDMA device at either end
 /// rules the others out, so that a dead fabric cannot pass. `peer_name` is for messages.
-Route choose_route(const RouteWish& wish, const std::array<HostFacts, 2>& hosts,
+Route choose_route(const RouteConstraints& requested, const std::array<HostFacts, 2>& hosts,
                    const std::string& peer_name);
 
 }  // namespace uctool

@@ -8,8 +8,8 @@
 #include <nlohmann/json.hpp>
 #include <thread>
 
-#include "session/interrupt.h"
-#include "session/socket.h"
+#include "base/interrupt.h"
+#include "session/rpc/socket.h"
 #include "transport/registry.h"
 
 namespace uctool {
@@ -71,9 +71,9 @@ Json Session::dispatch(Peer& peer, const std::string& request, const Json& argum
 void Session::open(const IfaceConfig& config) {
   if (worker_) throw Error(Fault::kBroke, "the interface is already open");
   // The CUDA driver can take many seconds to start.
-  std::jthread beating = config.uses_gpu() ? pacemaker(2min) : std::jthread();
+  std::jthread heartbeats = config.uses_gpu() ? heartbeat_thread(2min) : std::jthread();
   worker_ = std::make_unique<Worker>(open_iface(config));
-  beating = {};
+  heartbeats = {};
   if (on_open) on_open();
 }
 
@@ -83,18 +83,18 @@ Worker& Session::worker() const {
 }
 
 Region Session::allocate(size_t size, Access access) {
-  const std::jthread beating = pacemaker_for(size);
+  const std::jthread heartbeats = heartbeat_thread_for(size);
   return {iface(), size, access};
 }
 
-std::jthread Session::pacemaker_for(size_t bytes) {
+std::jthread Session::heartbeat_thread_for(size_t bytes) {
   // The slowest hosts fault in and pin about this much a second. Past that the call counts as frozen.
   constexpr size_t kBytesPerSecond = 50 << 20;
-  if (bytes <= kQuickBytes) return {};
-  return pacemaker(std::chrono::seconds(std::min<size_t>(bytes / kBytesPerSecond + 1, 1 << 20)));
+  if (bytes <= kBytesWithoutHeartbeat) return {};
+  return heartbeat_thread(std::chrono::seconds(std::min<size_t>(bytes / kBytesPerSecond + 1, 1 << 20)));
 }
 
-std::jthread Session::pacemaker(Duration longest) {
+std::jthread Session::heartbeat_thread(Duration longest) {
   progressed_ = true;
   return std::jthread([this, give_up = Clock::now() + longest](const std::stop_token& stop) {
     std::mutex mutex;
@@ -109,17 +109,17 @@ std::jthread Session::pacemaker(Duration longest) {
 
 void Session::wait_for_peer(const std::function<bool()>& done) {
   const Flag awaiting(awaiting_peer_, true);
-  for (turns_left_ = 1; !done();) turn();
+  for (turns_left_ = 1; !done();) progress();
   progressed_ = true;
 }
 
 bool Session::flushed(Peer& peer) {
   bool all = true;
-  for (const auto& link : peer.links) all &= checked(link->flush(nullptr)) == Status::kOk;
+  for (const auto& connection : peer.connections) all &= checked(connection->flush(nullptr)) == Status::kOk;
   return all;
 }
 
-void Session::look_up() {
+void Session::check_timers() {
   const Pace& pace = quiet_ ? kQuiet : kBusy;
   turns_left_ = pace.turns;
   const Time before = std::exchange(now_, Clock::now());
@@ -169,13 +169,13 @@ void Session::service() {
     last_health_check_ = now_;
     iface().check_health();
   }
-  if (iface().failures() != 0) throw_if_link_failed();
+  if (iface().failures() != 0) throw_if_connection_failed();
 }
 
-void Session::throw_if_link_failed() {
+void Session::throw_if_connection_failed() {
   for (const auto& peer : peers_) {
-    for (const auto& link : peer->links) {
-      const Endpoint& endpoint = link->endpoint();
+    for (const auto& connection : peer->connections) {
+      const Endpoint& endpoint = connection->endpoint();
       if (!failed(endpoint.status()) || peer->left()) continue;
       if (endpoint.status() == Status::kPeerLost) {  // Its own account may be a moment behind.
         if (wait_for_fd(peer->channel_.fd(), POLLIN, Clock::now() + 50ms)) peer->poll(Clock::now());

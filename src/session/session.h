@@ -9,9 +9,9 @@
 #include <thread>
 #include <vector>
 
-#include "session/ledger.h"
-#include "session/peer.h"
 #include "session/port_watch.h"
+#include "session/rpc/peer.h"
+#include "session/server/quotas.h"
 #include "transport/protocol/worker.h"
 
 namespace uctool {
@@ -31,8 +31,8 @@ class Task {
 class Session {
  public:
   using Handler = std::function<Json(Peer&, const Json&)>;
-  /// Up to this many bytes, pacemaker_for() starts no thread, and so does not disturb a timed pass.
-  static constexpr size_t kQuickBytes = 17 << 20;
+  /// Up to this many bytes, heartbeat_thread_for() starts no thread, and so does not disturb a timed pass.
+  static constexpr size_t kBytesWithoutHeartbeat = 17 << 20;
   /// With the session's own core, enough to read 800 Gb/s from memory.
   static constexpr size_t kMaxSpareCpus = 7;
 
@@ -56,23 +56,23 @@ class Session {
   /// Registered memory. That can take seconds, during which the peers go on hearing from this end.
   Region allocate(size_t size, Access access);
   /// The same for any other work through so many bytes. Use no peer while it lives.
-  std::jthread pacemaker_for(size_t bytes);
+  std::jthread heartbeat_thread_for(size_t bytes);
 
   void add_task(Task& task) { tasks_.push_back(&task); }
   void remove_task(Task& task) { std::erase(tasks_, &task); }
 
   /// One step of any loop that waits. `progressed` says that the caller got something done.
-  void turn(bool progressed = false) {
+  void progress(bool progressed = false) {
     unsigned events = worker_ ? worker_->progress() : 0;
     for (Task* task : tasks_) events += task->step();
     progressed_ |= progressed || events != 0;
-    if (--turns_left_ == 0) look_up();
+    if (--turns_left_ == 0) check_timers();
   }
 
   /// Waits for the data path, which must make progress within the time-out.
   template <class Done>
   void wait(Done done) {
-    for (progressed_ = true; !done();) turn();
+    for (progressed_ = true; !done();) progress();
   }
   /// Waits for as long as the peers show that they are alive.
   void wait_for_peer(const std::function<bool()>& done);
@@ -95,13 +95,13 @@ class Session {
   }
 
   /// Reads the clock and does whatever is due. Loops with long steps call it after each.
-  void look_up();
-  /// look_up(), for long work that is not a wait.
+  void check_timers();
+  /// check_timers(), for long work that is not a wait.
   void keep_alive() {
     progressed_ = true;
-    look_up();
+    check_timers();
   }
-  /// As of the last look_up().
+  /// As of the last check_timers().
   Time now() const { return now_; }
   Duration idle_for() const { return progressed_ ? Duration::zero() : now_ - last_progress_; }
   /// The total so far of the time in which waits found nothing to do.
@@ -119,7 +119,7 @@ class Session {
   /// Each runs whenever a wait looks at the control channels.
   std::list<std::function<void()>> on_service;
   /// Set where this is a server's end.
-  const Tenancy* tenancy = nullptr;
+  const ClientContext* client_context = nullptr;
   /// Another thread sets it to end this one's waits.
   const std::atomic<bool>* cancelled = nullptr;
 
@@ -129,10 +129,10 @@ class Session {
   Json dispatch(Peer& peer, const std::string& request, const Json& arguments);
   /// Sends heartbeats while the result lives, for a call that blocks. Nothing else may use the peers
   /// meanwhile.
-  std::jthread pacemaker(Duration longest);
+  std::jthread heartbeat_thread(Duration longest);
   void service();
   void throw_if_stalled();
-  void throw_if_link_failed();
+  void throw_if_connection_failed();
   [[noreturn]] void raise(Status status);
 
   std::unique_ptr<Worker> worker_;

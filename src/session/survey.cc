@@ -2,7 +2,7 @@
 
 #include "session/host_fields.h"
 #include "transport/registry.h"
-#include "transport/verbs/path.h"
+#include "transport/verbs/device/path.h"
 
 namespace uctool {
 
@@ -17,11 +17,11 @@ Offering try_opening(const TransportInfo& transport, const RdmaFacts& facts, con
   try {
     IfaceConfig config{offering.transport, {}, {}};
     if (transport.rdma()) {
-      PathWish wish;
-      if (port != nullptr) wish.ends[0] = wish.ends[1] = {port->device, port->port};
+      PathOptions requested;
+      if (port != nullptr) requested.ends[0] = requested.ends[1] = {port->device, port->port};
       const PathSide side{"this host", facts};
       config.path =
-          choose_path({side, side}, wish, transport.needs == TransportInfo::Needs::kMlx5Device).ends[0];
+          choose_path({side, side}, requested, transport.needs == TransportInfo::Needs::kMlx5Device).ends[0];
     }
     offering.caps = open_iface(config)->caps();
   } catch (const Error& error) {

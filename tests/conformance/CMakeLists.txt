@@ -1,6 +1,6 @@
 # uctool itself, with faults.cc spliced into the calls between its libraries.
-add_executable(faulty_uctool faults.cc ${PROJECT_SOURCE_DIR}/src/cli/main.cc)
-target_link_libraries(faulty_uctool PRIVATE uctool_cli CLI11::CLI11 fmt::fmt)
+add_executable(faulty_uctool faults.cc)
+target_link_libraries(faulty_uctool PRIVATE uctool_main fmt::fmt)
 set_source_files_properties(faults.cc PROPERTIES COMPILE_OPTIONS "-O1;-falign-functions=2")
 
 # Each `#define ..._SYMBOL "name"` in faults.cc names a function to wrap.

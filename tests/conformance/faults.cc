@@ -9,27 +9,28 @@
 #include <string_view>
 #include <vector>
 
-#include "bench/bursts/bursts.h"
-#include "bench/messages.h"
-#include "session/clock.h"
-#include "transport/protocol/link.h"
+#include "base/clock.h"
+#include "bench/verify/am_counter.h"
+#include "transport/loops/stream.h"
+#include "transport/protocol/connection.h"
+#include "transport/registry.h"
 
 // clang-format off
-#define PUT_SYMBOL "_ZN6uctool4Link3putENS_6LayoutESt4spanIKNS_3IovELm18446744073709551615EEmRKNS_9RemoteKeyEPNS_10CompletionE"
-#define GET_SYMBOL "_ZN6uctool4Link3getENS_6LayoutESt4spanIKNS_3IovELm18446744073709551615EEmRKNS_9RemoteKeyEPNS_10CompletionE"
-#define SEND_SYMBOL "_ZN6uctool4Link4sendENS_6LayoutEhNS_3IovESt4spanIKS2_Lm18446744073709551615EEPNS_10CompletionE"
-#define ATOMIC_SYMBOL "_ZN6uctool4Link6atomicERKNS_6AtomicEmRKNS_9RemoteKeyEPmPNS_10CompletionE"
-#define FLUSH_SYMBOL "_ZN6uctool4Link5flushEPNS_10CompletionE"
+#define PUT_SYMBOL "_ZN6uctool10Connection3putENS_6LayoutESt4spanIKNS_3IovELm18446744073709551615EEmRKNS_9RemoteKeyEPNS_10CompletionE"
+#define GET_SYMBOL "_ZN6uctool10Connection3getENS_6LayoutESt4spanIKNS_3IovELm18446744073709551615EEmRKNS_9RemoteKeyEPNS_10CompletionE"
+#define SEND_SYMBOL "_ZN6uctool10Connection4sendENS_6LayoutEhNS_3IovESt4spanIKS2_Lm18446744073709551615EEPNS_10CompletionE"
+#define ATOMIC_SYMBOL "_ZN6uctool10Connection6atomicERKNS_6AtomicEmRKNS_9RemoteKeyEPmPNS_10CompletionE"
+#define FLUSH_SYMBOL "_ZN6uctool10Connection5flushEPNS_10CompletionE"
 #define OPEN_SYMBOL "_ZN6uctool10open_ifaceERKNS_11IfaceConfigE"
-#define BURST_SYMBOL "_ZN6uctool10find_burstERKNS_4LinkESt17basic_string_viewIcSt11char_traitsIcEERKNS_2OpENS_6LayoutEm"
+#define LOOP_SYMBOL "_ZN6uctool14find_post_loopERKNS_10ConnectionEPFPDoFjRNS_6StreamEjERKNS_2OpENS_6LayoutEmES9_SA_m"
 // clang-format on
 
 namespace uctool {
 
-using TransferCall = Status(Link*, Layout, IovList, uint64_t, const RemoteKey&, Completion*);
-using SendCall = Status(Link*, Layout, AmId, Iov, IovList, Completion*);
-using AtomicCall = Status(Link*, const Atomic&, uint64_t, const RemoteKey&, uint64_t*, Completion*);
-using FlushCall = Status(Link*, Completion*);
+using TransferCall = Status(Connection*, Layout, IovList, uint64_t, const RemoteKey&, Completion*);
+using SendCall = Status(Connection*, Layout, AmId, Iov, IovList, Completion*);
+using AtomicCall = Status(Connection*, const Atomic&, uint64_t, const RemoteKey&, uint64_t*, Completion*);
+using FlushCall = Status(Connection*, Completion*);
 using OpenCall = std::unique_ptr<Iface>(const IfaceConfig&);
 
 TransferCall real_put asm("__real_" PUT_SYMBOL), faulty_put asm("__wrap_" PUT_SYMBOL);
@@ -38,8 +39,8 @@ SendCall real_send asm("__real_" SEND_SYMBOL), faulty_send asm("__wrap_" SEND_SY
 AtomicCall real_atomic asm("__real_" ATOMIC_SYMBOL), faulty_atomic asm("__wrap_" ATOMIC_SYMBOL);
 FlushCall real_flush asm("__real_" FLUSH_SYMBOL), faulty_flush asm("__wrap_" FLUSH_SYMBOL);
 OpenCall real_open asm("__real_" OPEN_SYMBOL), faulty_open asm("__wrap_" OPEN_SYMBOL);
-using BurstCall = Burst(const Link&, std::string_view, const Op&, Layout, uint64_t);
-BurstCall real_burst asm("__real_" BURST_SYMBOL), faulty_burst asm("__wrap_" BURST_SYMBOL);
+using LoopCall = PostLoop(const Connection&, LoopSelector, const Op&, Layout, uint64_t);
+LoopCall real_loop asm("__real_" LOOP_SYMBOL), faulty_loop asm("__wrap_" LOOP_SYMBOL);
 
 namespace {
 
@@ -101,11 +102,11 @@ const RemoteKey& key_for(const RemoteKey& key) {
   return *state.first_key;
 }
 
-Status schedule(TransferCall* call, Link* link, Layout layout, IovList iov, uint64_t offset,
+Status schedule(TransferCall* call, Connection* connection, Layout layout, IovList iov, uint64_t offset,
                 const RemoteKey& key, Completion* done) {
   dawdle();
   return schedule([=, &used = key_for(key), entries = std::vector(iov.begin(), iov.end())] {
-    return call(link, layout, entries, offset, used, done);
+    return call(connection, layout, entries, offset, used, done);
   });
 }
 
@@ -116,11 +117,11 @@ struct Spell {
   int until = 0;
   uint32_t every = 0;
   uint32_t until_hit = 0;
-  Burst real = nullptr;
+  PostLoop real = nullptr;
   bool get = false;
 } spell;
 
-uint32_t burst_with_spell(Stream& stream, uint32_t count) noexcept {
+uint32_t post_with_spell(Stream& stream, uint32_t count) noexcept {
   const auto age = std::chrono::duration_cast<std::chrono::milliseconds>(Clock::now() - spell.start).count();
   if (age < spell.from || age >= spell.until) return spell.real(stream, count);
   for (uint32_t posted = 0; posted != count;) {
@@ -139,7 +140,7 @@ uint32_t burst_with_spell(Stream& stream, uint32_t count) noexcept {
 
 }  // namespace
 
-Status faulty_put(Link* link, Layout layout, IovList iov, uint64_t offset, const RemoteKey& key,
+Status faulty_put(Connection* connection, Layout layout, IovList iov, uint64_t offset, const RemoteKey& key,
                   Completion* done) {
   const size_t length = total_length(iov);
   if (fault() == "no-access-check" && !within(offset, length, key.write_length)) return Status::kOk;
@@ -148,64 +149,67 @@ Status faulty_put(Link* link, Layout layout, IovList iov, uint64_t offset, const
   if (once("extra-completion") && hold(done) == Status::kInProgress) release(done, Status::kOk);
   if (once("overrun")) {
     const Iov extra = source_iov("\x55\xaa", 2);
-    (void)real_put(link, layout, {&extra, 1}, offset + length, key, nullptr);
+    (void)real_put(connection, layout, {&extra, 1}, offset + length, key, nullptr);
   }
   return post_flipped(length > 8 && once("flip-put"), iov,
-                      [&] { return schedule(real_put, link, layout, iov, offset, key, done); });
+                      [&] { return schedule(real_put, connection, layout, iov, offset, key, done); });
 }
 
-Status faulty_get(Link* link, Layout layout, IovList iov, uint64_t offset, const RemoteKey& key,
+Status faulty_get(Connection* connection, Layout layout, IovList iov, uint64_t offset, const RemoteKey& key,
                   Completion* done) {
   // Of all the gets in its scenario, only those from the dead peer have this shape.
   if (fault() == "lost-failure" && offset == 0 && total_length(iov) == 8) return hold(done);
-  const Status status = schedule(real_get, link, layout, iov, offset, key, done);
+  const Status status = schedule(real_get, connection, layout, iov, offset, key, done);
   if (total_length(iov) > 8 && once("flip-get")) flip_last_byte(iov);
   return status;
 }
 
-Status faulty_send(Link* link, Layout layout, AmId id, Iov header, IovList iov, Completion* done) {
+Status faulty_send(Connection* connection, Layout layout, AmId id, Iov header, IovList iov,
+                   Completion* done) {
   if (fault() == "no-id-check") id %= kUserAmIds;
-  const auto post = [&] { return real_send(link, layout, id, header, iov, done); };
+  const auto post = [&] { return real_send(connection, layout, id, header, iov, done); };
   if (id != kDataId) return post();
   if (once("lost-message")) return Status::kOk;
   if (once("refused-yet-sent") && accepted(post())) return Status::kNoResource;
   return post_flipped(total_length(iov) > 8 && once("flip-message"), iov, post);
 }
 
-Status faulty_atomic(Link* link, const Atomic& wanted, uint64_t offset, const RemoteKey& key,
+Status faulty_atomic(Connection* connection, const Atomic& wanted, uint64_t offset, const RemoteKey& key,
                      uint64_t* result, Completion* done) {
   Atomic atomic = wanted;
   if (fault() == "wrong-operand") atomic.operand ^= 0x100;
   if (fault() == "no-alignment-check") offset -= offset % atomic.bytes;
   if (result == nullptr && atomic.op == AtomicOp::kAdd && once("lost-add")) return Status::kOk;
-  const Status status = schedule([=, &key] { return real_atomic(link, atomic, offset, key, result, done); });
+  const Status status =
+      schedule([=, &key] { return real_atomic(connection, atomic, offset, key, result, done); });
   if (result != nullptr && once("wrong-fetch")) *result ^= 0x100;
   return accepted(status) && once("refused-yet-sent") ? Status::kNoResource : status;
 }
 
-Status faulty_flush(Link* link, Completion* done) {
+Status faulty_flush(Connection* connection, Completion* done) {
   if (fault() != "early-flush") release_held();
   if (done != nullptr && once("lost-flush")) return hold(done);
-  return real_flush(link, done);
+  return real_flush(connection, done);
 }
 
 std::unique_ptr<Iface> faulty_open(const IfaceConfig& wanted) {
   state = {};
   IfaceConfig config = wanted;
-  if (fault().find('=') != std::string_view::npos) config.settings.set(fault());
+  if (fault().find('=') != std::string_view::npos) assign(config.settings, fault());
   std::unique_ptr<Iface> iface = real_open(config);
   // The transport now takes one byte more than it says.
   if (fault() == "no-length-check") --const_cast<Caps&>(iface->caps()).limit(Transfer::kAm, Layout::kBcopy);
   return iface;
 }
 
-Burst faulty_burst(const Link& link, std::string_view transport, const Op& op, Layout layout, uint64_t size) {
+PostLoop faulty_loop(const Connection& connection, LoopSelector native, const Op& op, Layout layout,
+                     uint64_t size) {
   // The timed loops would go round the link.
-  if (!fault().starts_with("spell ")) return bursts::through_link(op, layout, size);
+  if (!fault().starts_with("spell ")) return select_connection_loop(op, layout, size);
   std::istringstream(std::string(fault().substr(6))) >> spell.from >> spell.until >> spell.every;
-  spell.real = real_burst(link, transport, op, layout, size);
+  spell.real = real_loop(connection, native, op, layout, size);
   spell.get = op.is(Transfer::kGet);
-  return burst_with_spell;
+  return post_with_spell;
 }
 
 }  // namespace uctool

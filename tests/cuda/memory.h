@@ -5,7 +5,7 @@
 #include <map>
 #include <string_view>
 
-#include "transport/core/fd.h"
+#include "base/fd.h"
 #include "transport/memory/cuda_api.h"
 
 namespace stand_in {

@@ -1,4 +1,4 @@
-// Stands in for transport/registry.cc and session/cpu.cc, so that a fuzzed station reaches nothing outside
+// Stands in for transport/transports.cc and session/cpu.cc, so that a fuzzed node reaches nothing outside
 // its process, starts no other, maps little memory, and is never pinned.
 #include <sys/mman.h>
 
@@ -7,22 +7,10 @@
 #include "transport/self/self.h"
 
 namespace uctool {
-namespace {
 
-constexpr TransportInfo kSelf{"self", TransportInfo::Needs::kOneProcess, "", open_self};
-
-}  // namespace
-
-std::span<const TransportInfo> transports() { return {&kSelf, 1}; }
-
-const TransportInfo& find_transport(std::string_view name) {
-  if (name != kSelf.name) throw Error(Fault::kMisuse, "there is only self");
-  return kSelf;
-}
-
-std::unique_ptr<Iface> open_iface(const IfaceConfig& config) {
-  config.settings.check(find_transport(config.transport).name);
-  return open_self(config);
+const std::vector<TransportInfo>& transports() {
+  static const std::vector<TransportInfo> only = {kSelfTransport};
+  return only;
 }
 
 std::vector<int> pick_cpus(size_t count, const std::string& /*device*/, const std::vector<int>& /*taken*/) {
@@ -30,6 +18,7 @@ std::vector<int> pick_cpus(size_t count, const std::string& /*device*/, const st
 }
 
 void pin_thread(int /*cpu*/) {}
+bool try_to_pin_thread(int /*cpu*/) noexcept { return false; }
 void unpin_thread() {}
 
 /// The linker sends the product's calls of mmap here.

@@ -1,4 +1,4 @@
-// Plays the client of a Station. Each line of the input is a control message: JSON is sent as CBOR, any other
+// Plays the client of a Node. Each line of the input is a control message: JSON is sent as CBOR, any other
 // line is sent as it is, and one that starts with '!' does not even get a length. The station's own calls
 // come back to it, so that it runs jobs towards itself. Nothing but an Error may come of any of it.
 #include <fcntl.h>
@@ -8,12 +8,12 @@
 #include <set>
 #include <sstream>
 
-#include "bench/conformance/requests.h"
-#include "bench/fabric/agent.h"
-#include "bench/station.h"
+#include "bench/run/node.h"
+#include "conformance/requests.h"
 #include "control_seeds.h"
+#include "fabric/run/agent.h"
 #include "fuzz.h"
-#include "session/rpc.h"
+#include "session/rpc/rpc.h"
 
 namespace uctool {
 namespace {
@@ -84,18 +84,19 @@ class Client final : public ByteStream {
 
 /// Returns the error that ended the conversation, or "" for a goodbye.
 std::string converse(const std::string& input, Duration patience) {
-  Ledger ledger({});
-  const Tenancy tenancy{ledger, 0, "127.0.0.1", /*trusted=*/true};
-  Station station(std::chrono::seconds(20));
-  Session& session = station.session;
-  session.tenancy = &tenancy;  // As on a server, which listens on no further port.
+  Quotas quotas({});
+  const ClientContext client_context{quotas, 0, "127.0.0.1", /*trusted=*/true};
+  Node node(std::chrono::seconds(20));
+  Session& session = node.session;
+  session.client_context = &client_context;  // As on a server, which listens on no further port.
   fabric::serve_agent(session);
-  conformance::serve_requests(station);
+  conformance::serve_requests(node);
   session.serve("die", [](Peer&, const Json&) { return Json(); });
   Peer& peer = session.add_peer("the fuzzer", std::make_unique<Client>(input, patience));
   // No fuzzer could guess the address, which is random.
   session.serve("link_to_self", [&session](Peer& caller, const Json&) {
-    Endpoint& endpoint = caller.links.emplace_back(std::make_unique<Link>(session.worker()))->endpoint();
+    Endpoint& endpoint =
+        caller.connections.emplace_back(std::make_unique<Connection>(session.worker()))->endpoint();
     endpoint.connect(endpoint.address());
     return Json();
   });

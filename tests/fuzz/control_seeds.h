@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "bench/fabric/flow_fields.h"
+#include "fabric/run/flow_fields.h"
 
 namespace uctool::fuzz {
 
@@ -21,13 +21,13 @@ inline std::string job(const std::string& workload, const std::string& ops) {
 
 inline std::string flow() {
   Plan plan;
-  plan.crew.destination = {"127.0.0.1", 0, {}};
+  plan.connect.destination = {"127.0.0.1", 0, {}};
   plan.sizes = {8};
   return request("prepare_flow", R"("plan":)" + Json(plan).dump()) + request("run_flow");
 }
 
 /// Conversations that a station takes to their end. They reach each handler but those that need
-/// a remote key (`contend`) or an RDMA address (`prove`), or that a server refuses (`open_door`).
+/// a remote key (`contend`) or an RDMA address (`prove`), or that a server refuses (`start_server`).
 inline std::vector<std::string> control_seeds() {
   const std::string open =
       request(
@@ -39,17 +39,17 @@ inline std::vector<std::string> control_seeds() {
           R"("traffic_class":0,"ip":"","rdma_cm":false}})") +
       request("link_to_self");
   const std::string map = open + request("map", R"("size":16384,"access":2)");
-  const std::string round = R"("handle":0,"round":{"op":"put","seed":1,"number":0,"count":2,"grid":)"
-                            R"({"size":8,"stride":64,"slots":2,"links":1,"banks":1,"start":4096}})";
-  const std::string grid = R"({"size":8,"stride":64,"slots":2,"links":1,"banks":1,"start":)";
+  const std::string round = R"("handle":0,"round":{"op":"put","seed":1,"number":0,"count":2,"layout":)"
+                            R"({"size":8,"stride":64,"slots":2,"qps":1,"banks":1,"start":4096}})";
+  const std::string layout = R"({"size":8,"stride":64,"slots":2,"qps":1,"banks":1,"start":)";
   const std::string slots = R"("handle":0,"again":false,"map":{"op":"fadd","seed":1,"working_set":false,)"
                             R"("scratch":)" +
-                            grid + R"(4096},"ring":)" + grid + "4224}}";
+                            layout + R"(4096},"ring":)" + layout + "4224}}";
   std::vector<std::string> seeds{
       request("hello", R"("protocol":4,"version":"0","timeout":9000000000,"with_rdma":false)") +
           request("pick_cpus", R"("count":1,"device":"","taken":[0])") + request("survey"),
       open + request("connect", R"("addresses":[])") + request("counters") +
-          request("expect", R"("seed":1)") + request("count", R"("links":1)"),
+          request("expect", R"("seed":1)") + request("count", R"("qps":1)"),
       map + request("paint", R"("handle":0,"key":1)") +
           request("inspect", R"("handle":0,"offset":8,"length":8,"read":true)") +
           request("unmap", R"("handle":0)"),

@@ -3,10 +3,11 @@
 
 #include <cmath>
 
+#include "base/error.h"
+#include "base/units.h"
 #include "fuzz.h"
-#include "transport/core/error.h"
 #include "transport/core/settings.h"
-#include "transport/core/units.h"
+#include "transport/registry.h"
 
 namespace uctool {
 namespace {
@@ -59,19 +60,20 @@ void memory(std::string_view text) {
 }
 
 void device(std::string_view text) {
-  const PortWish wish = parse_device(text);
+  const PortOptions wish = parse_device(text);
   REQUIRE(!wish.device.empty() && text.starts_with(wish.device) && wish.port != 0);
 }
 
 void setting(std::string_view text) {
   Settings settings;
-  settings.set(text);
-  for (const SettingInfo& info : setting_table()) {
-    if (!settings.has(info.key)) continue;
-    const std::string value = settings.text(info.key);
+  assign(settings, text);
+  for (const SettingInfo* setting : all_settings()) {
+    const SettingInfo& info = *setting;
+    if (!settings.has(info)) continue;
+    const std::string value = settings.text(info);
     REQUIRE(text == std::string(info.key) + "=" + value);
     if (info.choices.empty()) {
-      REQUIRE(settings.number(info.key) >= info.min && settings.number(info.key) <= info.max);
+      REQUIRE(settings.number(info) >= info.min && settings.number(info) <= info.max);
       continue;
     }
     for (const std::string& word : split_list(value))
@@ -84,8 +86,8 @@ void setting(std::string_view text) {
 extern "C" int LLVMFuzzerInitialize(int* /*argc*/, char*** /*argv*/) {
   std::vector<std::string> seeds{"8,4KiB,0:1M", "0x1f",  "1e6",       "250ms",   "2.5M/s",
                                  "380Gb/s",     "95.5%", "host,huge", "mlx5_0:1"};
-  for (const SettingInfo& info : setting_table())
-    seeds.push_back(std::string(info.key) + "=" + std::string(info.default_value));
+  for (const SettingInfo* setting : all_settings())
+    seeds.push_back(std::string(setting->key) + "=" + std::string(setting->default_value));
   fuzz::sow(seeds);
   return 0;
 }

@@ -11,12 +11,12 @@
 #include <map>
 #include <thread>
 
-#include "bench/histogram.h"
-#include "bench/pattern.h"
-#include "bench/ticks.h"
+#include "base/bytes.h"
+#include "bench/timing/histogram.h"
+#include "bench/timing/ticks.h"
+#include "bench/verify/pattern.h"
 #include "session/cpu.h"
-#include "session/socket.h"
-#include "transport/core/bytes.h"
+#include "session/rpc/socket.h"
 #include "transport/memory/buffer.h"
 #include "transport/tcp/sockets.h"
 

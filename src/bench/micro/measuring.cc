@@ -1,10 +1,10 @@
 // The parts that every workload pays for: patterns, the histogram and the clock.
 #include <benchmark/benchmark.h>
 
-#include "bench/histogram.h"
-#include "bench/pattern.h"
-#include "bench/random.h"
-#include "bench/ticks.h"
+#include "base/random.h"
+#include "bench/timing/histogram.h"
+#include "bench/timing/ticks.h"
+#include "bench/verify/pattern.h"
 #include "transport/memory/buffer.h"
 
 namespace uctool {

@@ -1,7 +1,7 @@
 // Posting, with no device in the way.
 #include <benchmark/benchmark.h>
 
-#include "bench/stream.h"
+#include "transport/loops/stream.h"
 #include "transport/mlx5/wqe.h"
 #include "transport/protocol/worker.h"
 #include "transport/registry.h"
@@ -13,8 +13,8 @@ namespace {
 void post(benchmark::State& state, const char* op_name) {
   constexpr uint32_t kSlots = 128;
   Worker worker(open_iface({"self", {}, {}}));
-  Link link(worker);
-  link.endpoint().connect(link.endpoint().address());
+  Connection connection(worker);
+  connection.endpoint().connect(connection.endpoint().address());
   worker.iface().set_handler(0, {[](void*, Endpoint&, const Message&) noexcept {}, nullptr});
   const Region local(worker.iface(), kSlots * 64, Access::kLocal);
   const Region target(worker.iface(), kSlots * 64, Access::kReadWrite);
@@ -23,16 +23,17 @@ void post(benchmark::State& state, const char* op_name) {
 
   const Op& op = find_op(op_name);
   Stream stream;
-  stream.link = &link;
+  stream.connection = &connection;
   stream.key = &key;
   stream.local = local.iov(0, 8);
   stream.stride = 64;
   stream.slots = kSlots;
   stream.atomics = atomics.data();
-  stream.burst = find_burst(link, "self", op, op.is(Transfer::kGet) ? Layout::kZcopy : Layout::kShort, 8);
+  stream.post_loop = find_post_loop(connection, find_transport("self").select_loop, op,
+                                    op.is(Transfer::kGet) ? Layout::kZcopy : Layout::kShort, 8);
   int64_t posted = 0;
   while (state.KeepRunning()) {
-    posted += stream.burst(stream, static_cast<uint32_t>(state.range(0)));
+    posted += stream.post_loop(stream, static_cast<uint32_t>(state.range(0)));
     worker.progress();
   }
   state.SetItemsProcessed(posted);

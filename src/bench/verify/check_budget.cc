@@ -4,7 +4,7 @@
 #include <cmath>
 #include <ctime>
 
-#include "bench/ticks.h"
+#include "bench/timing/ticks.h"
 
 namespace uctool {
 namespace {

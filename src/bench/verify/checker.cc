@@ -1,6 +1,6 @@
 #include "bench/verify/checker.h"
 
-#include "bench/ticks.h"
+#include "bench/timing/ticks.h"
 #include "session/cpu.h"
 
 namespace uctool {
@@ -28,9 +28,9 @@ Checker::Checker(Session& session, const SlotMap& map, std::byte* destination, c
 Checker::~Checker() { session_.remove_task(*this); }
 
 void Checker::submit(uint64_t qp, const OpRange& range) {
-  const Grid& ring = map_.ring;
-  if (qp >= ring.links || range.count > map_.ring_slots() ||
-      waiting_ops_ + range.count > ring.links * map_.ring_slots())
+  const BufferLayout& ring = map_.ring;
+  if (qp >= ring.qps || range.count > map_.ring_slots() ||
+      waiting_ops_ + range.count > ring.qps * map_.ring_slots())
     throw Error(Fault::kBroke, "more operations are to be checked than their buffer holds");
   waiting_ops_ += range.count;
   const uint64_t most = std::max<uint64_t>(1, kPieceBytes / ring.stride);
@@ -59,7 +59,7 @@ const Checker::Piece& Checker::check_next(std::unique_lock<std::mutex>& lock) {
 
 void Checker::add_thread_if_behind() {
   if (threads_.size() == spare_cpus_.size() || session_.now() - thread_added_ < kThreadTrial) return;
-  const bool piling_up = waiting_ops_ > map_.ring.links * map_.ring_slots() / 4;
+  const bool piling_up = waiting_ops_ > map_.ring.qps * map_.ring_slots() / 4;
   if (!piling_up && !(threads_.empty() && budget_.used_up())) return;
   thread_added_ = session_.now();
   try {

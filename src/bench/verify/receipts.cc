@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "bench/messages.h"
+#include "bench/verify/am_counter.h"
 
 namespace uctool {
 namespace {
@@ -35,7 +35,7 @@ void Receipts::begin(Peer& peer, size_t qps, Meter* meter) {
   spacing_ = kLeastSpacing;
   longest_unmarked_ = std::chrono::milliseconds(20) * (1 + qps / kMostQpsSharing);
   sent_.assign(qps, {});
-  for (size_t qp = 0; qp < qps; ++qp) qp_of_[peer.links[qp]->endpoint().index()] = qp;
+  for (size_t qp = 0; qp < qps; ++qp) qp_of_[peer.connections[qp]->endpoint().index()] = qp;
   arrived_ = {};
   answered_ = 0;
   check_rate_.reset();
@@ -46,15 +46,15 @@ uint64_t Receipts::ops_until_due(size_t qp, const Totals& posted, uint64_t size)
                               : (sent_[qp].marked + spacing_ - weight(posted) - 1) / weight({1, size}) + 1;
 }
 
-Status Receipts::send(Link& link, AmId id, const Note& note) noexcept {
+Status Receipts::send(Connection& qp, AmId id, const Note& note) noexcept {
   const Note sealed = wire::sealed(note);
   const Iov iov = source_iov(&sealed, sizeof sealed);
-  const bool inline_fits = link.direct(Transfer::kAm, Layout::kShortIov, sizeof sealed);
-  return link.send(inline_fits ? Layout::kShortIov : Layout::kBcopy, id, {}, {&iov, 1}, nullptr);
+  const bool inline_fits = qp.direct(Transfer::kAm, Layout::kShortIov, sizeof sealed);
+  return qp.send(inline_fits ? Layout::kShortIov : Layout::kBcopy, id, {}, {&iov, 1}, nullptr);
 }
 
 bool Receipts::mark(size_t qp, const Totals& posted, const OpRange& to_check) {
-  if (!accepted(session_.checked(send(*peer_->links[qp], kMarkId, {posted, to_check, 0, pass_}))))
+  if (!accepted(session_.checked(send(*peer_->connections[qp], kMarkId, {posted, to_check, 0, pass_}))))
     return false;
   sent_[qp].marked = weight(posted);
   sent_[qp].marked_at = session_.now();
@@ -62,7 +62,7 @@ bool Receipts::mark(size_t qp, const Totals& posted, const OpRange& to_check) {
 }
 
 void Receipts::sync(Peer& peer) {
-  begin(peer, peer.links.size());
+  begin(peer, peer.connections.size());
   for (size_t qp = 0; qp < sent_.size(); ++qp) session_.wait([&] { return mark(qp, {}); });
   session_.wait([&] { return answered_ == sent_.size(); });
 }
@@ -115,9 +115,9 @@ unsigned Receipts::send_receipts() {
   if (failure_) throw Error(*failure_);
   return static_cast<unsigned>(std::erase_if(owed_, [this](uint32_t index) {
     Received& received = received_[index];
-    Link* link = session_.worker().link_at(index);
+    Connection* qp = session_.worker().connection_at(index);
     received.receipt.check_rate = checks_ != nullptr ? checks_->ops_per_s() : 0;
-    received.owed = link != nullptr && send(*link, kReceiptId, received.receipt) == Status::kNoResource;
+    received.owed = qp != nullptr && send(*qp, kReceiptId, received.receipt) == Status::kNoResource;
     return !received.owed;
   }));
 }

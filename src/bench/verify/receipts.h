@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "bench/meter.h"
+#include "bench/timing/meter.h"
 #include "bench/verify/slot_map.h"
 #include "session/session.h"
 
@@ -85,7 +85,7 @@ class Receipts final : public Task {
 
   /// Roughly the bytes on the wire.
   static uint64_t weight(const Totals& totals) { return totals.bytes + 64 * totals.ops; }
-  static Status send(Link& link, AmId id, const Note& note) noexcept;
+  static Status send(Connection& qp, AmId id, const Note& note) noexcept;
   void on_mark(Endpoint& from, Message message) noexcept;
   void on_receipt(Endpoint& from, Message message) noexcept;
   void owe(uint32_t index);

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "bench/grid.h"
+#include "bench/verify/buffer_layout.h"
 
 namespace uctool {
 
@@ -35,8 +35,8 @@ struct SlotMap {
 
   std::string op;
   uint64_t seed = 0;
-  Grid scratch;  ///< One bank, which may have no slots.
-  Grid ring;     ///< A bank for each row, if there are any. It lies behind the scratch slots.
+  BufferLayout scratch;  ///< One bank, which may have no slots.
+  BufferLayout ring;     ///< A bank for each row, if there are any. It lies behind the scratch slots.
   /// Whether the ring is the user's working set. Then unchecked operations go round it too, and the source is
   /// as large.
   bool working_set = false;
@@ -51,10 +51,12 @@ struct SlotMap {
   /// The row that holds a position.
   Row row(uint64_t qp, uint64_t position) const;
   /// The key of the source's pattern, from an offset that is a multiple of 8.
-  uint64_t key_at(uint64_t source_offset) const { return seed + source_offset / 8 * kPatternStep; }
+  uint64_t pattern_at(uint64_t source_offset) const { return seed + source_offset / 8 * kPatternStep; }
 
   /// The word that the atomic at a position finds, and that atomic.
-  uint64_t word(uint64_t qp, uint64_t position) const { return derive(Round::link_seed(seed, qp), position); }
+  uint64_t word(uint64_t qp, uint64_t position) const {
+    return derive(HeapSweep::qp_seed(seed, qp), position);
+  }
   Atomic atomic(AtomicOp kind, uint64_t word) const { return atomic_for(kind, ring.size, word, ~word); }
   /// A scratch word after so many atomics. Each lap of a swap writes a new value, which the next lap of a
   /// compare-swap expects, and the others repeat one operand. So no lap need be replayed.

@@ -3,10 +3,10 @@
 #include <memory>
 #include <optional>
 
-#include "bench/messages.h"
-#include "bench/remote_buffer.h"
+#include "bench/verify/am_counter.h"
 #include "bench/verify/checker.h"
 #include "bench/verify/receipts.h"
+#include "bench/verify/remote_buffer.h"
 
 namespace uctool {
 
@@ -14,7 +14,7 @@ namespace uctool {
 /// that the sender's marks name, and audits what is left.
 class SlotTarget final : Receipts::Checks {
  public:
-  SlotTarget(Session& session, BufferHost& buffers, MessageDesk& messages, Receipts& receipts);
+  SlotTarget(Session& session, BufferHost& buffers, AmCounter& messages, Receipts& receipts);
 
   /// Has the peer ready itself for a pass. Messages have no `buffer`. What it has learned of the cost of a
   /// check is kept if `again`.

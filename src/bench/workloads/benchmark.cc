@@ -7,45 +7,46 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Length kDefaultLatency{1'000'000, 100ms};
-constexpr Length kDefaultBandwidth{Length::kEndless, 250ms};
+constexpr RunLimit kDefaultLatency{1'000'000, 100ms};
+constexpr RunLimit kDefaultBandwidth{RunLimit::kEndless, 250ms};
 constexpr Duration kLongestCheck = 1s;
 
 /// Runs a timed pass. If that left operations unchecked, a pass that checks everything follows it.
-void measure(const Bench& bench, const Shape& shape, Length length, Histogram* latency, Tally& tally) {
-  const auto run = latency != nullptr && shape.can_ping_pong() ? ping_pong : run_pass;
-  Session& session = bench.session();
+void measure(const JobContext& context, const OpSpec& spec, RunLimit limit, Histogram* latency,
+             OpCounts& counts) {
+  const auto run = latency != nullptr && spec.can_ping_pong() ? ping_pong : run_pass;
+  Session& session = context.session();
   const std::string stage = latency != nullptr ? "the latency pass" : "the bandwidth pass";
   session.stage = stage;
   session.set_quiet(latency != nullptr);
-  const PassResult timed = run(bench, shape, {length, bench.job.verify, /*timed=*/true, latency});
+  const PassResult timed = run(context, spec, {limit, context.job.verify, /*timed=*/true, latency});
   session.set_quiet(false);
   if (latency == nullptr) {
-    tally.ops = timed.ops;
-    tally.bytes = timed.ops * shape.size;
+    counts.ops = timed.ops;
+    counts.bytes = timed.ops * spec.size;
   }
-  tally.timed_ops += timed.ops;
-  tally.checked_ops += timed.checked;
-  tally.verified_bytes += timed.checked * shape.size;
-  if (timed.checked == timed.ops || bench.job.verify == Verify::kOff) return;
+  counts.timed_ops += timed.ops;
+  counts.checked_ops += timed.checked;
+  counts.verified_bytes += timed.checked * spec.size;
+  if (timed.checked == timed.ops || context.job.verify == Verify::kOff) return;
 
   session.stage = "the check after " + stage;
   Histogram discarded;
   const PassPlan check{
       {timed.ops, kLongestCheck}, Verify::kAll, /*timed=*/false, latency != nullptr ? &discarded : nullptr};
-  tally.verified_bytes += run(bench, shape, check).checked * shape.size;
+  counts.verified_bytes += run(context, spec, check).checked * spec.size;
 }
 
 }  // namespace
 
-void run_benchmark(const Bench& bench) {
-  const Shape shape = Shape::of(bench);
-  Tally& tally = bench.result.tallies.emplace_back(shape.tally(*bench.peer.links[0]));
-  bench.result.ping_pong = shape.can_ping_pong();
-  if (bench.job.latency)
-    measure(bench, shape, bench.job.length(kDefaultLatency), &bench.result.latency, tally);
-  bench.line_up();  // So that no warm-up disturbs another's latency.
-  if (bench.job.bandwidth) measure(bench, shape, bench.job.length(kDefaultBandwidth), nullptr, tally);
+void run_benchmark(const JobContext& context) {
+  const OpSpec spec = OpSpec::of(context);
+  OpCounts& counts = context.result.op_counts.emplace_back(spec.counts(*context.peer.connections[0]));
+  context.result.ping_pong = spec.can_ping_pong();
+  if (context.job.latency)
+    measure(context, spec, context.job.limit(kDefaultLatency), &context.result.latency, counts);
+  context.barrier_time();  // So that no warm-up disturbs another's latency.
+  if (context.job.bandwidth) measure(context, spec, context.job.limit(kDefaultBandwidth), nullptr, counts);
 }
 
 }  // namespace uctool

@@ -8,59 +8,59 @@ constexpr uint64_t kDefaultCount = 10'000;
 constexpr uint64_t kMaxSlots = 16 << 20;
 
 /// Slots lie one after another, from an address that is aligned to `align` and to nothing larger.
-Grid heap_grid(const Bench& bench, const Shape& shape, uint64_t count) {
-  const Job& job = bench.job;
-  Grid grid{shape.size, round_up(std::max<uint64_t>(shape.size, 1), job.align)};
-  grid.start = round_up(Grid::kGuard, 2 * job.align) + job.align;
-  const uint64_t slots = std::clamp<uint64_t>(job.heap_size / grid.stride, 1, std::min(count, kMaxSlots));
-  grid.links = std::min<uint64_t>(bench.peer.links.size(), slots);
-  grid.slots = share(slots, 0, grid.links);
-  return grid;
+BufferLayout heap_layout(const JobContext& context, const OpSpec& spec, uint64_t count) {
+  const Job& job = context.job;
+  BufferLayout layout{spec.size, round_up(std::max<uint64_t>(spec.size, 1), job.align)};
+  layout.start = round_up(BufferLayout::kGuard, 2 * job.align) + job.align;
+  const uint64_t slots = std::clamp<uint64_t>(job.heap_size / layout.stride, 1, std::min(count, kMaxSlots));
+  layout.qps = std::min<uint64_t>(context.peer.connections.size(), slots);
+  layout.slots = share(slots, 0, layout.qps);
+  return layout;
 }
 
 /// A heap at the target, and a local buffer of the same layout.
 class Heap {
  public:
-  Heap(const Bench& bench, const Shape& shape, const Grid& grid)
-      : bench_(bench),
-        shape_(shape),
-        grid_(grid),
-        local_(bench.session().allocate(grid.bytes(), Access::kLocal)),
-        remote_(bench.peer, grid.bytes()),
-        atomics_(shape.op.transfer ? 0 : grid.links * grid.slots),
-        poster_(bench, shape, grid.links, remote_.key(), bench.job.blocking || bench.job.intervals) {}
+  Heap(const JobContext& context, const OpSpec& spec, const BufferLayout& layout)
+      : context_(context),
+        spec_(spec),
+        layout_(layout),
+        local_(context.session().allocate(layout.bytes(), Access::kLocal)),
+        remote_(context.peer, layout.bytes()),
+        atomics_(spec.op.transfer ? 0 : layout.qps * layout.slots),
+        poster_(context, spec, layout.qps, remote_.key(), context.job.blocking || context.job.intervals) {}
 
   /// Gives both buffers one background, and then readies both ends for the sweep.
-  void prepare(const Round& sweep) {
+  void prepare(const HeapSweep& sweep) {
     const uint64_t background = derive(~sweep.seed, sweep.number);
     remote_.paint(background);
-    paint(bench_.session(), local_.buffer(), background);
+    paint(context_.session(), local_.buffer(), background);
     remote_.settle();
-    if (!shape_.op.is(Transfer::kPut)) remote_.fill(sweep);
+    if (!spec_.op.is(Transfer::kPut)) remote_.fill(sweep);
     prepare_operands(sweep);
     remote_.settle();
-    for (uint64_t qp = 0; qp < grid_.links; ++qp) {
+    for (uint64_t qp = 0; qp < layout_.qps; ++qp) {
       Stream& stream = poster_.stream(qp);
       stream.remote = sweep.offset(qp, 0);
-      stream.local = local_.iov(stream.remote, grid_.size);
-      stream.stride = grid_.stride;
-      stream.slots = static_cast<uint32_t>(grid_.slots);
+      stream.local = local_.iov(stream.remote, layout_.size);
+      stream.stride = layout_.stride;
+      stream.slots = static_cast<uint32_t>(layout_.slots);
       stream.slot = 0;
-      stream.atomics = atomics_.empty() ? nullptr : &atomics_[qp * grid_.slots];
+      stream.atomics = atomics_.empty() ? nullptr : &atomics_[qp * layout_.slots];
     }
   }
 
-  void send(const Round& sweep) {
+  void send(const HeapSweep& sweep) {
     Histogram waits;
     poster_.begin();
-    poster_.post({sweep.count}, 0, bench_.job.blocking ? &waits : nullptr);
-    poster_.finish(bench_.job.flush_worker);
+    poster_.post({sweep.count}, 0, context_.job.blocking ? &waits : nullptr);
+    poster_.finish(context_.job.flush_worker);
   }
 
   /// Throws unless every fetched value is right and the whole heap is too, guard bytes included.
-  void check(const Round& sweep) {
-    if (!shape_.op.transfer) check_atomics(sweep);
-    const bool gets = shape_.op.is(Transfer::kGet);
+  void check(const HeapSweep& sweep) {
+    if (!spec_.op.transfer) check_atomics(sweep);
+    const bool gets = spec_.op.is(Transfer::kGet);
     if (gets) local_.buffer().refresh(0, local_.size());
     std::optional<Mismatch> mismatch = remote_.compare(local_.buffer().host());
     if (!mismatch) return;
@@ -69,33 +69,33 @@ class Heap {
   }
 
  private:
-  void prepare_operands(const Round& sweep) {
-    if (shape_.op.is(Transfer::kGet)) return;
-    const std::jthread beating = bench_.session().pacemaker_for(grid_.bank_bytes());
-    if (shape_.op.transfer) return sweep.fill(local_.buffer());
+  void prepare_operands(const HeapSweep& sweep) {
+    if (spec_.op.is(Transfer::kGet)) return;
+    const std::jthread heartbeats = context_.session().heartbeat_thread_for(layout_.bank_bytes());
+    if (spec_.op.transfer) return sweep.fill(local_.buffer());
     sweep.for_each([&](uint64_t qp, uint64_t slot) {
       const uint64_t word = sweep.key(qp, slot);
-      const Atomic atomic = atomic_for(shape_.op.atomic, grid_.size, word, ~word);
-      atomics_[qp * grid_.slots + slot] = {atomic.operand, atomic.compare, ~word};
+      const Atomic atomic = atomic_for(spec_.op.atomic, layout_.size, word, ~word);
+      atomics_[qp * layout_.slots + slot] = {atomic.operand, atomic.compare, ~word};
     });
   }
 
   /// It also makes the local buffer what the heap should be.
-  void check_atomics(const Round& sweep) {
-    const std::jthread beating = bench_.session().pacemaker_for(grid_.bank_bytes());
+  void check_atomics(const HeapSweep& sweep) {
+    const std::jthread heartbeats = context_.session().heartbeat_thread_for(layout_.bank_bytes());
     sweep.fill_outcome(local_.buffer().host());
-    if (!shape_.op.fetches) return;
+    if (!spec_.op.fetches) return;
     sweep.for_each([&](uint64_t qp, uint64_t slot) {
       const uint64_t expected = sweep.key(qp, slot) & poster_.stream(0).atomic.mask();
-      const uint64_t fetched = atomics_[qp * grid_.slots + slot].fetched;
+      const uint64_t fetched = atomics_[qp * layout_.slots + slot].fetched;
       if (fetched != expected)
         throw compare_words(expected, fetched, 8)->error("the value fetched by " + sweep.name(qp, slot));
     });
   }
 
-  const Bench& bench_;
-  Shape shape_;
-  Grid grid_;
+  const JobContext& context_;
+  OpSpec spec_;
+  BufferLayout layout_;
   Region local_;
   RemoteBuffer remote_;
   std::vector<AtomicSlot> atomics_;
@@ -104,38 +104,38 @@ class Heap {
 
 }  // namespace
 
-void run_memheap(const Bench& bench) {
-  const Job& job = bench.job;
-  Session& session = bench.session();
-  const Shape shape = Shape::of(bench);
-  if (shape.op.is(Transfer::kAm)) throw Error(Fault::kMisuse, "memheap has no active messages");
-  Tally& tally = bench.result.tallies.emplace_back(shape.tally(*bench.peer.links[0]));
-  const Length length =
-      job.length({std::clamp<uint64_t>(job.heap_size / (shape.size + job.align), 1, kDefaultCount)});
+void run_memheap(const JobContext& context) {
+  const Job& job = context.job;
+  Session& session = context.session();
+  const OpSpec spec = OpSpec::of(context);
+  if (spec.op.is(Transfer::kAm)) throw Error(Fault::kMisuse, "memheap has no active messages");
+  OpCounts& counts = context.result.op_counts.emplace_back(spec.counts(*context.peer.connections[0]));
+  const RunLimit limit =
+      job.limit({std::clamp<uint64_t>(job.heap_size / (spec.size + job.align), 1, kDefaultCount)});
 
   session.stage = "mapping the heap";
-  const Grid grid = heap_grid(bench, shape, length.count);
-  Heap heap(bench, shape, grid);
+  const BufferLayout layout = heap_layout(context, spec, limit.count);
+  Heap heap(context, spec, layout);
 
   session.stage = "the heap's sweeps";
-  Meter& meter = bench.station.meter;
-  bench.line_up();
+  Meter& meter = context.node.meter;
+  context.barrier_time();
   const Time start = Clock::now();
   // A thread that is done goes on meeting the others, since each sweep is a window that all of them share.
   for (uint64_t number = 0;; ++number) {
-    const bool more = number == 0 || (tally.ops < length.count && !length.over(start, Clock::now()));
-    const Round sweep{grid, job.ops[0], job.seed, number,
-                      more ? std::min(grid.links * grid.slots, length.count - tally.ops) : 0};
+    const bool more = number == 0 || (counts.ops < limit.count && !limit.over(start, Clock::now()));
+    const HeapSweep sweep{layout, job.ops[0], job.seed, number,
+                          more ? std::min(layout.qps * layout.slots, limit.count - counts.ops) : 0};
     if (more) heap.prepare(sweep);
-    const Meeting opening = bench.meet(more);
+    const BarrierResult opening = context.barrier(more);
     if (!opening.more) break;
-    number == 0 ? meter.begin(Meter::kBandwidth, length, grid.links) : meter.resume();
+    number == 0 ? meter.begin(Meter::kBandwidth, limit, layout.qps) : meter.resume();
     if (more) heap.send(sweep);
-    bench.result.add_window(opening.time, bench.line_up());
+    context.result.add_window(opening.time, context.barrier_time());
     meter.pause();
     if (more) heap.check(sweep);
-    tally.timed_ops = tally.checked_ops = tally.ops += sweep.count;
-    tally.verified_bytes = tally.bytes = tally.ops * shape.size;
+    counts.timed_ops = counts.checked_ops = counts.ops += sweep.count;
+    counts.verified_bytes = counts.bytes = counts.ops * spec.size;
   }
   meter.end();
 }

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "bench/grid.h"
+#include "bench/verify/buffer_layout.h"
 
 namespace uctool {
 

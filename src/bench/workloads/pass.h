@@ -1,12 +1,12 @@
 #pragma once
 
-#include "bench/workloads/shape.h"
+#include "bench/workloads/op_spec.h"
 
 namespace uctool {
 
 /// One way to run an operation many times.
 struct PassPlan {
-  Length length;
+  RunLimit limit;
   /// kDuring checks what it can without holding the sender back, and kAll waits for the checks. kAfter only
   /// looks at the counts and the memory that the pass leaves, as those two also do.
   Verify verify;
@@ -22,9 +22,9 @@ struct PassResult {
 };
 
 /// Throws a Fault::kCorrupt at the first wrong byte. A timed bandwidth pass adds its window to the result.
-PassResult run_pass(const Bench& bench, const Shape& shape, const PassPlan& plan);
+PassResult run_pass(const JobContext& context, const OpSpec& spec, const PassPlan& plan);
 
 /// As many operations as the user asked for, or else a few milliseconds' worth.
-Length warm_up_length(const Job& job, Length length);
+RunLimit warm_up_limit(const Job& job, RunLimit limit);
 
 }  // namespace uctool

@@ -1,6 +1,6 @@
 #include "bench/workloads/poster.h"
 
-#include "bench/ticks.h"
+#include "bench/timing/ticks.h"
 
 namespace uctool {
 namespace {
@@ -15,31 +15,32 @@ uint64_t ops_per_look(uint64_t size) {
 
 }  // namespace
 
-Poster::Poster(const Bench& bench, const Shape& shape, size_t qps, const RemoteKey& key, bool completions)
-    : bench_(bench),
-      session_(bench.session()),
-      receipts_(bench.station.receipts),
-      shape_(shape),
+Poster::Poster(const JobContext& context, const OpSpec& spec, size_t qps, const RemoteKey& key,
+               bool completions)
+    : context_(context),
+      session_(context.session()),
+      receipts_(context.node.receipts),
+      spec_(spec),
       queues_(qps) {
   for (size_t qp = 0; qp < qps; ++qp) {
-    stream(qp) = shape.stream(session_, *bench.peer.links[qp]);
+    stream(qp) = spec.stream(session_, *context.peer.connections[qp]);
     stream(qp).key = &key;
     stream(qp).counted = completions;
   }
-  const Link& link = *bench.peer.links[0];
-  by_receipts_ = !shape.has_reply() && !shape.one_sided(link);
-  const bool shown = completions && (shape.has_reply() || shape.layout == Layout::kZcopy);
-  hidden_ = shown || link.caps().mapped ? 0 : session_.iface().config().tx_depth;
+  const Connection& connection = *context.peer.connections[0];
+  by_receipts_ = !spec.has_reply() && !spec.one_sided(connection);
+  const bool shown = completions && (spec.has_reply() || spec.layout == Layout::kZcopy);
+  hidden_ = shown || connection.caps().mapped ? 0 : session_.iface().config().tx_depth;
 }
 
 void Poster::begin() {
   for (Queue& queue : queues_) queue = {queue.stream};
-  receipts_.begin(bench_.peer, qps());
-  metered_before_ = bench_.station.meter.current().ops;
+  receipts_.begin(context_.peer, qps());
+  metered_before_ = context_.node.meter.current().ops;
 }
 
 void Poster::raise_meter(uint64_t ops, Time now) {
-  bench_.station.meter.raise_to(metered_before_ + ops, (metered_before_ + ops) * shape_.size, now);
+  context_.node.meter.raise_to(metered_before_ + ops, (metered_before_ + ops) * spec_.size, now);
 }
 
 void Poster::note_arrivals() {
@@ -57,8 +58,9 @@ bool Poster::mark(size_t qp, const OpRange& range) {
 
 bool Poster::request_check(size_t qp, const OpRange& range) {
   // What a link emulates goes as messages, which are in order already; a fence there would drain the queue.
-  Link& link = *stream(qp).link;
-  if (!shape_.op.is(Transfer::kAm) && (shape_.one_sided(link) || shape_.tally(link).native)) link.fence();
+  Connection& connection = *stream(qp).connection;
+  if (!spec_.op.is(Transfer::kAm) && (spec_.one_sided(connection) || spec_.counts(connection).native))
+    connection.fence();
   return mark(qp, range);
 }
 
@@ -66,22 +68,21 @@ void Poster::set_stop(size_t qp, const Steer& steer) {
   Queue& queue = queues_[qp];
   queue.mark_owed = false;
   uint64_t ops =
-      steer ? std::min(steer(qp), Length::kEndless - queue.posted) : Length::kEndless - queue.posted;
+      steer ? std::min(steer(qp), RunLimit::kEndless - queue.posted) : RunLimit::kEndless - queue.posted;
   if (marks_) {
     if (receipts_.mark_due(qp, totals(queue))) mark(qp, {});
-    if (!queue.mark_owed) ops = std::min(ops, receipts_.ops_until_due(qp, totals(queue), shape_.size));
+    if (!queue.mark_owed) ops = std::min(ops, receipts_.ops_until_due(qp, totals(queue), spec_.size));
   }
   queue.stop = queue.posted + ops;
 }
 
-uint64_t Poster::post(Length length, uint64_t least, Histogram* latency, const Steer& steer) {
+uint64_t Poster::post(RunLimit limit, uint64_t least, Histogram* latency, const Steer& steer) {
   marks_ = by_receipts_ && latency == nullptr;
-  return latency != nullptr ? post_singly(length, least, *latency, steer)
-                            : post_in_bulk(length, least, steer);
+  return latency != nullptr ? post_singly(limit, least, *latency, steer) : post_in_bulk(limit, least, steer);
 }
 
-inline bool Poster::post_burst(Queue& queue, uint64_t wanted) {
-  const uint32_t posted = queue.stream.burst(queue.stream, static_cast<uint32_t>(wanted));
+inline bool Poster::post_some(Queue& queue, uint64_t wanted) {
+  const uint32_t posted = queue.stream.post_loop(queue.stream, static_cast<uint32_t>(wanted));
   queue.posted += posted;
   if (posted != wanted) (void)session_.checked(queue.stream.refusal);
   return posted == wanted;
@@ -89,18 +90,18 @@ inline bool Poster::post_burst(Queue& queue, uint64_t wanted) {
 
 void Poster::post_across_stops(size_t qp, uint64_t wanted, const Steer& steer) {
   Queue& queue = queues_[qp];
-  const Batch batch(queue.stream.link->endpoint());
+  const Batch batch(queue.stream.connection->endpoint());
   for (const uint64_t end = queue.posted + wanted; queue.posted != end;) {
     if (queue.posted == queue.stop) set_stop(qp, steer);
-    if (queue.posted == queue.stop || !post_burst(queue, std::min(end, queue.stop) - queue.posted)) return;
+    if (queue.posted == queue.stop || !post_some(queue, std::min(end, queue.stop) - queue.posted)) return;
   }
   if (queue.posted == queue.stop) set_stop(qp, steer);  // So that a mark shares the doorbell.
 }
 
-uint64_t Poster::post_in_bulk(Length length, uint64_t least, const Steer& steer) {
-  const uint32_t depth = bench_.job.depth;
-  const uint64_t per_look = ops_per_look(shape_.size);
-  for (size_t qp = 0; qp < qps(); ++qp) queues_[qp].quota = share(length.count, qp, qps());
+uint64_t Poster::post_in_bulk(RunLimit limit, uint64_t least, const Steer& steer) {
+  const uint32_t depth = context_.job.depth;
+  const uint64_t per_look = ops_per_look(spec_.size);
+  for (size_t qp = 0; qp < qps(); ++qp) queues_[qp].quota = share(limit.count, qp, qps());
   const Time start = Clock::now();
   Time looked;
   uint64_t total = 0;
@@ -108,7 +109,7 @@ uint64_t Poster::post_in_bulk(Length length, uint64_t least, const Steer& steer)
   for (bool more = true; more;) {
     if (std::exchange(looked, session_.now()) != looked) {
       note_arrivals();
-      const bool over = length.over(start, looked);
+      const bool over = limit.over(start, looked);
       for (size_t qp = 0; qp < qps(); ++qp) {
         if (over) queues_[qp].quota = std::min(queues_[qp].quota, least);
         set_stop(qp, steer);
@@ -123,44 +124,44 @@ uint64_t Poster::post_in_bulk(Length length, uint64_t least, const Steer& steer)
         const uint32_t room = depth - std::min(depth, queue.stream.in_flight.count);
         const uint64_t wanted = std::min<uint64_t>(room, queue.quota - posted);
         if (wanted != 0)
-          posted + wanted < queue.stop ? (void)post_burst(queue, wanted)
+          posted + wanted < queue.stop ? (void)post_some(queue, wanted)
                                        : post_across_stops(qp, wanted, steer);
         total += queue.posted - posted;
         more |= queue.posted != queue.quota;
       }
       ++qp;
     }
-    session_.turn(total != before);
+    session_.progress(total != before);
     if (total >= next_look) {
       next_look = total + per_look;
-      session_.look_up();
+      session_.check_timers();
     }
   }
   return total;
 }
 
-uint64_t Poster::post_singly(Length length, uint64_t least, Histogram& latency, const Steer& steer) {
+uint64_t Poster::post_singly(RunLimit limit, uint64_t least, Histogram& latency, const Steer& steer) {
   // With no reply, only a flush tells when the operation has happened.
-  const bool replies = shape_.has_reply();
-  least = std::min(length.count, least * qps());
-  const uint64_t per_look = std::min(ops_per_look(shape_.size), kMaxSamplesHeld);
+  const bool replies = spec_.has_reply();
+  least = std::min(limit.count, least * qps());
+  const uint64_t per_look = std::min(ops_per_look(spec_.size), kMaxSamplesHeld);
   const Time start = Clock::now();
   std::array<uint64_t, kMaxSamplesHeld + 1> stamps;
   uint64_t total = 0;
   size_t qp = 0;
-  while (total < least || (total < length.count && !length.over(start, session_.now()))) {
+  while (total < least || (total < limit.count && !limit.over(start, session_.now()))) {
     if (queues_[qp].posted == queues_[qp].stop) set_stop(qp, steer);
     // Only the clock is read between operations. The counting waits until a few are done, or time has passed.
-    const uint64_t most = std::min(per_look, length.count - total);
+    const uint64_t most = std::min(per_look, limit.count - total);
     const Time looked = session_.now();
     uint64_t done = 0;
     stamps[0] = ticks();
     do {
       Stream& stream = queues_[qp].stream;
-      session_.post([&] { return stream.burst(stream, 1) == 1 ? Status::kOk : stream.refusal; });
+      session_.post([&] { return stream.post_loop(stream, 1) == 1 ? Status::kOk : stream.refusal; });
       session_.wait([&] {
         return replies ? stream.in_flight.count == 0
-                       : session_.checked(stream.link->flush(nullptr)) == Status::kOk;
+                       : session_.checked(stream.connection->flush(nullptr)) == Status::kOk;
       });
       stamps[++done] = ticks();
       ++queues_[qp].posted;
@@ -168,7 +169,7 @@ uint64_t Poster::post_singly(Length length, uint64_t least, Histogram& latency, 
     } while (done != most && session_.now() == looked && queues_[qp].posted != queues_[qp].stop);
     for (uint64_t i = 0; i < done; ++i) latency.record(stamps[i + 1] - stamps[i]);
     total += done;
-    session_.look_up();
+    session_.check_timers();
     raise_meter(total, session_.now());
   }
   return total;
@@ -184,13 +185,13 @@ void Poster::finish(bool whole_worker) {
   };
   uint64_t total = 0;
   for (const Queue& queue : queues_) total += queue.posted;
-  if (shape_.op.is(Transfer::kAm)) {
+  if (spec_.op.is(Transfer::kAm)) {
     for (size_t qp = 0; qp < qps(); ++qp) wait([&] { return mark(qp, {}); });
     wait([&] { return receipts_.arrived().ops >= total; });
   } else if (whole_worker) {
     wait([&] { return session_.checked(session_.worker().flush(nullptr)) == Status::kOk; });
-  } else if (!shape_.op.is(Transfer::kGet) || !stream(0).counted) {
-    wait([&] { return session_.flushed(bench_.peer); });
+  } else if (!spec_.op.is(Transfer::kGet) || !stream(0).counted) {
+    wait([&] { return session_.flushed(context_.peer); });
   }
   for (const Queue& queue : queues_) {
     wait([&] { return queue.stream.in_flight.count == 0; });

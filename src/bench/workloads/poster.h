@@ -3,7 +3,7 @@
 #include <functional>
 #include <vector>
 
-#include "bench/workloads/shape.h"
+#include "bench/workloads/op_spec.h"
 
 namespace uctool {
 
@@ -16,7 +16,8 @@ class Poster {
 
   /// Make it after the buffers: how they are registered decides which loop posts. With `completions` false,
   /// only a flush ends the operations.
-  Poster(const Bench& bench, const Shape& shape, size_t qps, const RemoteKey& key, bool completions = true);
+  Poster(const JobContext& context, const OpSpec& spec, size_t qps, const RemoteKey& key,
+         bool completions = true);
 
   size_t qps() const { return queues_.size(); }
   Stream& stream(size_t qp) { return queues_[qp].stream; }
@@ -31,7 +32,7 @@ class Poster {
   void begin();
   /// Posts as fast as the depth allows, or with `latency` one at a time, timing each. Unless the count is
   /// less, each QP posts `least` even if the time runs out. Returns how many were posted.
-  uint64_t post(Length length, uint64_t least, Histogram* latency, const Steer& steer = {});
+  uint64_t post(RunLimit limit, uint64_t least, Histogram* latency, const Steer& steer = {});
   /// Asks the target to check a range of what has been posted. Returns false if there is no room for that
   /// now.
   bool request_check(size_t qp, const OpRange& range);
@@ -47,20 +48,20 @@ class Poster {
     bool mark_owed = false;  ///< There was no room for one, so it goes before anything else.
   };
 
-  Receipts::Totals totals(const Queue& queue) const { return {queue.posted, queue.posted * shape_.size}; }
+  Receipts::Totals totals(const Queue& queue) const { return {queue.posted, queue.posted * spec_.size}; }
   bool mark(size_t qp, const OpRange& range);
   void set_stop(size_t qp, const Steer& steer);
-  bool post_burst(Queue& queue, uint64_t wanted);
+  bool post_some(Queue& queue, uint64_t wanted);
   void post_across_stops(size_t qp, uint64_t wanted, const Steer& steer);
-  uint64_t post_in_bulk(Length length, uint64_t least, const Steer& steer);
-  uint64_t post_singly(Length length, uint64_t least, Histogram& latency, const Steer& steer);
+  uint64_t post_in_bulk(RunLimit limit, uint64_t least, const Steer& steer);
+  uint64_t post_singly(RunLimit limit, uint64_t least, Histogram& latency, const Steer& steer);
   void note_arrivals();
   void raise_meter(uint64_t ops, Time now);
 
-  const Bench& bench_;
+  const JobContext& context_;
   Session& session_;
   Receipts& receipts_;
-  Shape shape_;
+  OpSpec spec_;
   std::vector<Queue> queues_;
   bool by_receipts_;  ///< Whether only the target can tell what has arrived.
   uint64_t hidden_;  ///< Else, how many operations of a QP may be on their way with no completion to show it.

@@ -1,6 +1,6 @@
 #include "bench/workloads/steering.h"
 
-#include "bench/ticks.h"
+#include "bench/timing/ticks.h"
 
 namespace uctool {
 namespace {
@@ -16,11 +16,11 @@ bool swaps(const Op& op) { return op.atomic == AtomicOp::kSwap || op.atomic == A
 
 }  // namespace
 
-Steering::Steering(const Bench& bench, const Shape& shape, const SlotMap& map, Poster& poster,
+Steering::Steering(const JobContext& context, const OpSpec& spec, const SlotMap& map, Poster& poster,
                    const Region& local, bool check_all, bool singly)
-    : bench_(bench),
-      session_(bench.session()),
-      shape_(shape),
+    : context_(context),
+      session_(context.session()),
+      spec_(spec),
       map_(map),
       poster_(poster),
       local_(local),
@@ -29,18 +29,18 @@ Steering::Steering(const Bench& bench, const Shape& shape, const SlotMap& map, P
       longest_range_(
           std::max(map.ring.slots, map.working_set ? map.ring.slots_in(1 << 20) : map.ring_slots() / 8)),
       queues_(poster.qps()),
-      atomics_(shape.op.transfer ? 0 : atomic_index(poster.qps(), 0)),
+      atomics_(spec.op.transfer ? 0 : atomic_index(poster.qps(), 0)),
       check_budget_(session_, checks_are_private(session_.iface())),
       operand_budget_(session_, checks_are_private(session_.iface())) {
-  const Link& link = *bench.peer.links[0];
+  const Connection& connection = *context.peer.connections[0];
   // Where the target's CPU carries the traffic, a full ring means only that much of it is still on its way.
-  waits_for_slots_ = checks_all_ || link.caps().mapped || !shape.one_sided(link);
+  waits_for_slots_ = checks_all_ || connection.caps().mapped || !spec.one_sided(connection);
   const auto on_checked = [this](uint64_t qp, uint64_t ops) { queues_[qp].checked_here += ops; };
   const Buffer& buffer = local.buffer();
-  if (shape.op.is(Transfer::kGet)) {
+  if (spec.op.is(Transfer::kGet)) {
     checker_.emplace(session_, map, buffer.host(), buffer.on_gpu() != nullptr ? &buffer : nullptr,
                      check_budget_, on_checked);
-  } else if (link.caps().mapped && !check_all && !shape.op.is(Transfer::kAm)) {
+  } else if (connection.caps().mapped && !check_all && !spec.op.is(Transfer::kAm)) {
     // If the target read them, the lines would have to come back from its cache for the next put.
     checker_.emplace(session_, map, reinterpret_cast<std::byte*>(poster.stream(0).key->base), nullptr,
                      check_budget_, on_checked);
@@ -52,13 +52,13 @@ void Steering::begin() {
   for (size_t qp = 0; qp < queues_.size(); ++qp) {
     queues_[qp] = {};
     queues_[qp].last_request = refilled_;
-    for (uint64_t slot = 0; !shape_.op.transfer && slot < map_.scratch.slots; ++slot) {
-      const uint64_t word = map_.scratch_word(shape_.op.atomic, qp, slot, 0);
-      atomics_[atomic_index(qp, slot)] = {SlotMap::kScratchOperand + (swaps(shape_.op) ? word : 0), word, 0};
+    for (uint64_t slot = 0; !spec_.op.transfer && slot < map_.scratch.slots; ++slot) {
+      const uint64_t word = map_.scratch_word(spec_.op.atomic, qp, slot, 0);
+      atomics_[atomic_index(qp, slot)] = {SlotMap::kScratchOperand + (swaps(spec_.op) ? word : 0), word, 0};
     }
   }
   // Where a post is a copy, a pass can be over in microseconds, and any check would show in its figure.
-  allowance_ = bench_.peer.links[0]->caps().mapped ? 1 : INFINITY;
+  allowance_ = context_.peer.connections[0]->caps().mapped ? 1 : INFINITY;
   checking_ = true;
 }
 
@@ -95,13 +95,13 @@ bool Steering::request_checks(size_t qp, bool all) {
 
 void Steering::retire(size_t qp) {
   Queue& queue = queues_[qp];
-  const uint64_t checked = checker_ ? queue.checked_here : bench_.station.receipts.checked(qp);
+  const uint64_t checked = checker_ ? queue.checked_here : context_.node.receipts.checked(qp);
   for (; queue.requested != 0; queue.busy.pop_front(), --queue.requested) {
     const OpRange& range = queue.busy.front();
     if (checked < queue.retired + range.count) return;
-    if (shape_.op.fetches && poster_.completed(qp) < range.number + range.count) return;
+    if (spec_.op.fetches && poster_.completed(qp) < range.number + range.count) return;
     const uint64_t mask = poster_.stream(qp).atomic.mask();
-    for (uint64_t i = 0; shape_.op.fetches && i < range.count; ++i) {
+    for (uint64_t i = 0; spec_.op.fetches && i < range.count; ++i) {
       const uint64_t expected = map_.word(qp, range.position + i) & mask;
       const uint64_t fetched = ring_atomic(qp, range.position + i).fetched;
       if (fetched == expected) continue;
@@ -128,7 +128,7 @@ void Steering::refill_allowance() {
   if (session_.now() > refilled_) {
     const double elapsed = seconds(session_.now() - std::exchange(refilled_, session_.now()));
     // Each pass starts without a receipt, and goes on with what the last one learned.
-    if (const std::optional<double> told = bench_.station.receipts.check_rate()) target_rate_ = *told;
+    if (const std::optional<double> told = context_.node.receipts.check_rate()) target_rate_ = *told;
     const double operands = 1 / operand_budget_.ops_per_s();
     const double rate =
         checker_ ? 1 / (1 / checker_->ops_per_s() + operands) : std::min(target_rate_, 1 / operands);
@@ -144,7 +144,7 @@ uint64_t Steering::steer(size_t qp) {
   const Queue& queue = queues_[qp];
   if (singly_) {
     settle(qp);
-    return aim_at_ring(qp, Aim::kRing, Length::kEndless);
+    return aim_at_ring(qp, Aim::kRing, RunLimit::kEndless);
   }
   if (!checks_all_) refill_allowance();
   retire(qp);
@@ -156,34 +156,35 @@ uint64_t Steering::steer(size_t qp) {
   }
   if (checking_ && waits_for_slots_) return 0;
   // Unchecked messages go round scratch slots instead, since the target counts positions by the checked ones.
-  if (map_.working_set && free != 0 && !shape_.op.is(Transfer::kAm))
+  if (map_.working_set && free != 0 && !spec_.op.is(Transfer::kAm))
     return aim_at_ring(qp, Aim::kRingUnchecked, free);
   // If only the ring is full, look again soon.
-  return std::min(aim_at_scratch(qp), checking_ ? longest_range_ : Length::kEndless);
+  return std::min(aim_at_scratch(qp), checking_ ? longest_range_ : RunLimit::kEndless);
 }
 
-void Steering::point(Stream& stream, SlotMap::Row row, const Grid& grid, uint64_t slot) const {
-  const bool gets = shape_.op.is(Transfer::kGet);
-  stream.local = local_.iov(gets ? row.destination : row.source, grid.size);
+void Steering::point(Stream& stream, SlotMap::Row row, const BufferLayout& layout, uint64_t slot) const {
+  const bool gets = spec_.op.is(Transfer::kGet);
+  stream.local = local_.iov(gets ? row.destination : row.source, layout.size);
   stream.remote = gets ? row.source : row.destination;
-  stream.stride = grid.stride;
-  stream.slots = static_cast<uint32_t>(grid.slots);
+  stream.stride = layout.stride;
+  stream.slots = static_cast<uint32_t>(layout.slots);
   stream.slot = static_cast<uint32_t>(slot);
 }
 
 uint64_t Steering::aim_at_scratch(size_t qp) {
   Queue& queue = queues_[qp];
-  if (std::exchange(queue.aim, Aim::kScratch) == Aim::kScratch && queue.counted != 0) return Length::kEndless;
-  const Grid& scratch = map_.scratch;
+  if (std::exchange(queue.aim, Aim::kScratch) == Aim::kScratch && queue.counted != 0)
+    return RunLimit::kEndless;
+  const BufferLayout& scratch = map_.scratch;
   Stream& stream = poster_.stream(qp);
   const uint64_t offset = scratch.offset(0, qp, 0);
   point(stream, {offset, offset}, scratch, queue.scratch_ops % scratch.slots);
   stream.id = kUncheckedDataId;
-  if (shape_.op.transfer) return Length::kEndless;
+  if (spec_.op.transfer) return RunLimit::kEndless;
   stream.atomics = &atomics_[atomic_index(qp, 0)];
-  stream.bias_step = swaps(shape_.op) ? SlotMap::kScratchOperand : 0;
+  stream.bias_step = swaps(spec_.op) ? SlotMap::kScratchOperand : 0;
   stream.bias = queue.scratch_ops / scratch.slots * stream.bias_step;
-  return Length::kEndless;
+  return RunLimit::kEndless;
 }
 
 uint64_t Steering::aim_at_ring(size_t qp, Aim aim, uint64_t most) {
@@ -194,7 +195,7 @@ uint64_t Steering::aim_at_ring(size_t qp, Aim aim, uint64_t most) {
   const uint64_t count = std::min(most, map_.ring.slots - slot);
   point(stream, map_.row(qp, queue.position), map_.ring, slot);
   stream.id = kDataId;
-  if (shape_.op.transfer) return count;
+  if (spec_.op.transfer) return count;
 
   stream.atomics = &ring_atomic(qp, queue.position - slot);
   stream.bias = stream.bias_step = 0;
@@ -203,7 +204,7 @@ uint64_t Steering::aim_at_ring(size_t qp, Aim aim, uint64_t most) {
   const uint64_t first = queue.prepared;
   for (; queue.prepared < queue.position + count; ++queue.prepared) {
     const uint64_t word = map_.word(qp, queue.prepared);
-    const Atomic atomic = map_.atomic(shape_.op.atomic, word);
+    const Atomic atomic = map_.atomic(spec_.op.atomic, word);
     stream.atomics[slot + queue.prepared - queue.position] = {atomic.operand, atomic.compare, ~word};
   }
   // Checking what they fetch takes about as long again.
@@ -225,7 +226,7 @@ uint64_t Steering::finish() {
     settle(qp);
     checked += queues_[qp].retired;
   }
-  if (const std::optional<double> told = bench_.station.receipts.check_rate()) target_rate_ = *told;
+  if (const std::optional<double> told = context_.node.receipts.check_rate()) target_rate_ = *told;
   return checked;
 }
 
@@ -236,10 +237,10 @@ std::vector<uint64_t> Steering::scratch_ops() const {
 }
 
 void Steering::check_scratch_replies() const {
-  for (size_t qp = 0; shape_.op.fetches && qp < queues_.size(); ++qp) {
+  for (size_t qp = 0; spec_.op.fetches && qp < queues_.size(); ++qp) {
     for (uint64_t slot = 0; slot < std::min(map_.scratch.slots, queues_[qp].scratch_ops); ++slot) {
       const uint64_t laps = share(queues_[qp].scratch_ops, slot, map_.scratch.slots);
-      const uint64_t expected = map_.scratch_word(shape_.op.atomic, qp, slot, laps - 1);
+      const uint64_t expected = map_.scratch_word(spec_.op.atomic, qp, slot, laps - 1);
       if (const auto wrong = compare_words(expected, atomics_[atomic_index(qp, slot)].fetched, 8))
         throw wrong->error("the value fetched by " + map_.name_scratch(qp, slot, laps));
     }

@@ -16,8 +16,8 @@ namespace uctool {
 class Steering {
  public:
   /// With `check_all` the sender waits instead. `singly` is for a latency pass, which waits between samples.
-  Steering(const Bench& bench, const Shape& shape, const SlotMap& map, Poster& poster, const Region& local,
-           bool check_all, bool singly);
+  Steering(const JobContext& context, const OpSpec& spec, const SlotMap& map, Poster& poster,
+           const Region& local, bool check_all, bool singly);
 
   /// Before each run over the map.
   void begin();
@@ -58,7 +58,7 @@ class Steering {
   void refill_allowance();
   uint64_t aim_at_scratch(size_t qp);
   uint64_t aim_at_ring(size_t qp, Aim aim, uint64_t most);
-  void point(Stream& stream, SlotMap::Row row, const Grid& grid, uint64_t slot) const;
+  void point(Stream& stream, SlotMap::Row row, const BufferLayout& layout, uint64_t slot) const;
   size_t atomic_index(size_t qp, uint64_t slot) const {
     return qp * (map_.scratch.slots + map_.ring_slots()) + slot;
   }
@@ -66,9 +66,9 @@ class Steering {
     return atomics_[atomic_index(qp, map_.scratch.slots + position % map_.ring_slots())];
   }
 
-  const Bench& bench_;
+  const JobContext& context_;
   Session& session_;
-  Shape shape_;
+  OpSpec spec_;
   const SlotMap& map_;
   Poster& poster_;
   const Region& local_;

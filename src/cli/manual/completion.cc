@@ -6,12 +6,13 @@
 #include <algorithm>
 #include <sstream>
 
-#include "bench/conformance/scenario.h"
-#include "bench/operation.h"
+#include "base/error.h"
+#include "base/text.h"
 #include "cli/manual/spelling.h"
-#include "cli/output/text.h"
-#include "transport/core/error.h"
-#include "transport/verbs/facts.h"
+#include "conformance/scenario.h"
+#include "transport/loops/operation.h"
+#include "transport/registry.h"
+#include "transport/verbs/device/facts.h"
 
 namespace uctool {
 namespace {
@@ -45,41 +46,41 @@ void offer_choices(Offer& offer, std::string choices) {
   }
 }
 
-void offer_devices(Offer& offer, std::string_view transport) {
-  const std::vector<PortFacts> ports =
-      transport == "tcp" ? std::vector<PortFacts>() : read_rdma_facts().ports;
+void offer_devices(Offer& offer, const TransportInfo* transport) {
+  const bool sockets = transport != nullptr && transport->needs == TransportInfo::Needs::kSockets;
+  const std::vector<PortFacts> ports = sockets ? std::vector<PortFacts>() : read_rdma_facts().ports;
   const bool with_port = offer.rest().find(':') != std::string_view::npos;
   for (size_t i = 0; i < ports.size(); ++i) {
     if (with_port || i == 0 || ports[i].device != ports[i - 1].device)
       offer.add(with_port ? ports[i].name() : ports[i].device, ports[i].summary());
   }
-  if (!ports.empty() || (!transport.empty() && transport != "tcp")) return;
+  if (!ports.empty() || (transport != nullptr && !sockets)) return;
   const std::unique_ptr<struct if_nameindex, void (*)(struct if_nameindex*)> netdevs(if_nameindex(),
                                                                                      if_freenameindex);
   for (const auto* netdev = netdevs.get(); netdev != nullptr && netdev->if_name != nullptr; ++netdev)
     offer.add(netdev->if_name, "netdev, for tcp");
 }
 
-void offer_settings(Offer& offer, const Option& option, std::string_view transport) {
-  for (const SettingInfo& setting : setting_table()) {
-    if (!transport.empty() && !setting.applies_to(transport)) continue;
-    const std::string key = std::string(setting.key) + "=";
+void offer_settings(Offer& offer, const Option& option, const TransportInfo* transport) {
+  for (const SettingInfo* setting : all_settings()) {
+    if (transport != nullptr && !transport->obeys(setting->key)) continue;
+    const std::string key = std::string(setting->key) + "=";
     try {
-      option.take(key + std::string(setting.default_value));
+      option.take(key + std::string(setting->default_value));
     } catch (const Error&) {
       continue;  // This command does not obey it.
     }
     if (!offer.rest().starts_with(key)) {
-      offer.add(key, setting.help);
+      offer.add(key, setting->help);
       continue;
     }
     offer.lead += key;
     return offer_choices(offer,
-                         std::string(setting.choices.empty() ? setting.default_value : setting.choices));
+                         std::string(setting->choices.empty() ? setting->default_value : setting->choices));
   }
 }
 
-void offer_values(Offer& offer, const Option& option, std::string_view transport) {
+void offer_values(Offer& offer, const Option& option, const TransportInfo* transport) {
   const std::string name = long_name(option);
   const std::string& kind = is_positional(option) ? option.names : option.value;
   if (name == "--tl") {
@@ -105,17 +106,23 @@ void offer_values(Offer& offer, const Option& option, std::string_view transport
 struct Said {
   const Option* awaits_value = nullptr;
   bool positional = false;
-  std::string transport;
+  const TransportInfo* transport = nullptr;
+
+  void name_transport(std::string_view name) {
+    for (const TransportInfo& each : transports()) {
+      if (each.name == name) transport = &each;
+    }
+  }
 
   Said(const Command& command, std::span<const std::string> words) {
     for (const std::string& word : words) {
       if (awaits_value != nullptr) {
-        if (awaits_value->names == "--tl") transport = word;
+        if (awaits_value->names == "--tl") name_transport(word);
         awaits_value = nullptr;
       } else if (const Option* option = find_option(command, word)) {
         if (!option->value.empty()) awaits_value = option;
       } else if (word.starts_with("--tl=")) {
-        transport = word.substr(word.find('=') + 1);
+        name_transport(word.substr(word.find('=') + 1));
       } else if (!word.starts_with('-')) {
         positional = true;
       }

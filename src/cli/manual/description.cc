@@ -38,12 +38,12 @@ Ordered describe_command(const Command& command) {
 
 Ordered describe_settings() {
   Ordered settings = Ordered::array();
-  for (const SettingInfo& setting : setting_table()) {
-    settings.push_back({{"key", setting.key},
-                        {"default", setting.default_value},
-                        {"allowed", setting.allowed()},
-                        {"transports", setting.transports},
-                        {"help", setting.help}});
+  for (const SettingInfo* setting : all_settings()) {
+    settings.push_back({{"key", setting->key},
+                        {"default", setting->default_value},
+                        {"allowed", setting->allowed()},
+                        {"transports", transports_obeying(*setting)},
+                        {"help", setting->help}});
   }
   return settings;
 }

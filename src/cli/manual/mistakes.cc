@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "base/spelling.h"
 #include "cli/manual/spelling.h"
-#include "transport/core/suggest.h"
 
 namespace uctool {
 namespace {

@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "base/error.h"
 #include "cli/command.h"
-#include "transport/core/error.h"
 
 // Errors for command lines that uctool cannot read, with what was probably meant.
 namespace uctool {

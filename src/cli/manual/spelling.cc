@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "transport/core/units.h"
+#include "base/units.h"
 
 namespace uctool {
 

@@ -7,8 +7,9 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "bench/ticks.h"
-#include "cli/output/sink.h"
+#include "bench/timing/ticks.h"
+#include "results/sink.h"
+#include "transport/registry.h"
 
 namespace uctool {
 namespace {
@@ -17,10 +18,10 @@ using Ordered = nlohmann::ordered_json;
 
 constexpr std::array kEndNames = {"local", "remote"};
 
-Ordered describe_end(const Crew& crew, size_t end) {
-  const Route& route = crew.route();
+Ordered describe_end(const ThreadGroup& group, size_t end) {
+  const Route& route = group.route();
   Ordered facts = describe_host(route.hosts[end]);
-  facts["cpus"] = crew.cpus()[end];
+  facts["cpus"] = group.cpus()[end];
   facts["device"] = nullptr;
   if (!route.transport->rdma()) return facts;
   const PortFacts& port = route.path.ports[end];
@@ -100,23 +101,23 @@ Ordered describe_run(const Job& job, const std::string& command) {
           {"verify", kVerifyNames.at(static_cast<size_t>(job.verify))}};
 }
 
-Ordered run_context(const Plan& plan, const Crew& crew, const std::string& command) {
-  const Route& route = crew.route();
+Ordered run_context(const Plan& plan, const ThreadGroup& group, const std::string& command) {
+  const Route& route = group.route();
   Ordered context = describe_run(plan.job, command);
   context.update({{"tl", route.transport->name},
-                  {"local", describe_end(crew, 0)},
-                  {"remote", describe_end(crew, 1)},
-                  {"settings", plan.crew.route.settings.in_force(route.transport->name)},
+                  {"local", describe_end(group, 0)},
+                  {"remote", describe_end(group, 1)},
+                  {"settings", route.transport->settings_in_force(plan.connect.route.settings)},
                   {"latency_sample_ns", std::round(nanoseconds_per_reading() * 10) / 10},
-                  {"notes", crew.notes()}});
+                  {"notes", group.notes()}});
   return context;
 }
 
-std::vector<std::string> run_heading(const Plan& plan, const Crew& crew) {
-  const Route& route = crew.route();
+std::vector<std::string> run_heading(const Plan& plan, const ThreadGroup& group) {
+  const Route& route = group.route();
   const auto end = [&](size_t which) {
     return fmt::format("{} ({}{}CPU {})", route.hosts[which].hostname, route.device(which),
-                       route.transport->rdma() ? ", " : "", fmt::join(crew.cpus()[which], ","));
+                       route.transport->rdma() ? ", " : "", fmt::join(group.cpus()[which], ","));
   };
   std::vector<std::string> lines = {
       fmt::format("{} on {}: {} {} {}, seed {}", plan.test, route.transport->name, end(0),

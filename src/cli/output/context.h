@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "bench/probe_failure.h"
-#include "bench/runner.h"
+#include "bench/run/runner.h"
+#include "probe/failure.h"
 
 // What surrounds the rows: who ran what, between which hosts, with which settings.
 namespace uctool {
@@ -13,8 +13,8 @@ namespace uctool {
 nlohmann::ordered_json describe_host(const HostFacts& host);
 /// The version, the command that replays the run, when it started, its seed and its checking.
 nlohmann::ordered_json describe_run(const Job& job, const std::string& command);
-nlohmann::ordered_json run_context(const Plan& plan, const Crew& crew, const std::string& command);
-std::vector<std::string> run_heading(const Plan& plan, const Crew& crew);
+nlohmann::ordered_json run_context(const Plan& plan, const ThreadGroup& group, const std::string& command);
+std::vector<std::string> run_heading(const Plan& plan, const ThreadGroup& group);
 /// The keys `placement` and `stuck_counters`.
 nlohmann::ordered_json trace_context(const RunTrace& trace);
 /// Appends an object for each counter that changed during the row.

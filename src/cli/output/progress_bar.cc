@@ -5,7 +5,7 @@
 
 #include <utility>
 
-#include "cli/output/text.h"
+#include "base/text.h"
 
 namespace uctool {
 

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "bench/monitor.h"
+#include "bench/timing/monitor.h"
 
 namespace uctool {
 

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "transport/memory/gpu_stage.h"
+#include "transport/core/gpu_stage.h"
 
 namespace uctool {
 namespace {
@@ -28,11 +28,11 @@ void Iface::adopt_memory() {
   adopted_ = config_.memory;
   if (adopted_.on_gpu()) const Region trial(*this, 1, Access::kLocal);
   if (adopted_.kind == MemoryType::kHuge)
-    const Buffer trial(1, {false, !config_.settings.enabled("mem.nonblock"), adopted_});
+    const Buffer trial(1, {false, !config_.settings.enabled(kMemNonblock), adopted_});
 }
 
 Buffer Iface::make_buffer(size_t size, bool shareable, MemoryType type) {
-  const Buffer::Kind kind{shareable, !config_.settings.enabled("mem.nonblock"), type};
+  const Buffer::Kind kind{shareable, !config_.settings.enabled(kMemNonblock), type};
   Buffer buffer(size, kind);
   untouched_buffers_ += kind.populate ? 0 : 1;
   huge_buffers_ += kind.huge() ? 1U : 0U;
@@ -47,10 +47,10 @@ Registration Iface::register_buffer(const Buffer& buffer, size_t offset, size_t 
                                             buffer.size()));
   }
   Iov range{buffer.data() + offset, length};
-  Pin pinned = pin(buffer, range, access);
+  MemHandle pinned = register_range(buffer, range, access);
   if (stage_ && buffer.on_gpu() != nullptr) pinned.lkey = GpuStage::kGpuKey;
   range.lkey = pinned.lkey;
-  std::vector<Pin> aliases(pinned.chunks ? pinned.chunks->pins.size() : 1);
+  std::vector<MemHandle> aliases(pinned.chunks ? pinned.chunks->pins.size() : 1);
   for (size_t i = 0; access == Access::kReadWrite && i < aliases.size(); ++i) {
     const Iov part = pinned.chunks ? pinned.chunks->iov(i) : range;
     // Else an aligned word would have a misaligned address under the alias.

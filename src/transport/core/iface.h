@@ -98,11 +98,11 @@ class Iface {
   /// A buffer as mem.nonblock asks.
   Buffer make_buffer(size_t size, bool shareable, MemoryType type);
   void open_stage(const Gpu& gpu);
-  virtual Pin pin(const Buffer& /*buffer*/, Iov /*range*/, Access /*access*/) { return {}; }
+  virtual MemHandle register_range(const Buffer& /*buffer*/, Iov /*range*/, Access /*access*/) { return {}; }
 
   /// A second key for atomics on pinned bytes, under which they start at address 0. With no handle,
   /// atomics use the first key. It is asked for each chunk that starts on an 8-byte boundary.
-  virtual Pin alias_for_atomics(Iov /*pinned*/) { return {}; }
+  virtual MemHandle alias_for_atomics(Iov /*pinned*/) { return {}; }
 
   /// By Endpoint::index(); null where there is none.
   const std::vector<Endpoint*>& endpoints() const noexcept { return endpoints_; }

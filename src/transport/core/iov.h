@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <span>
 
-#include "transport/core/bytes.h"
+#include "base/bytes.h"
 
 namespace uctool {
 

@@ -9,7 +9,9 @@ struct PackedChunk {
   uint32_t atomic_key;  ///< If it differs, the chunk starts at address 0 under it.
 };
 
-uint64_t atomic_key_of(const Pin& pin, const Pin& alias) { return alias.handle ? alias.key : pin.key; }
+uint64_t atomic_key_of(const MemHandle& register_range, const MemHandle& alias) {
+  return alias.handle ? alias.key : register_range.key;
+}
 
 template <class T>
 void append(Blob& blob, const T& value) {
@@ -62,11 +64,11 @@ Iov RegionTable::within_chunk(Iov entry) const noexcept {
   return entry;
 }
 
-Registration::Registration(RegionTable& table, const Buffer& buffer, Iov range, Access access, Pin pin,
-                           std::vector<Pin> aliases)
+Registration::Registration(RegionTable& table, const Buffer& buffer, Iov range, Access access,
+                           MemHandle register_range, std::vector<MemHandle> aliases)
     : table_(table),
       data_(range.data),
-      pin_(std::move(pin)),
+      pin_(std::move(register_range)),
       aliases_(std::move(aliases)),
       chunk_mark_(pin_.chunks ? table.mark_chunked() : nullptr) {
   packed_.base = reinterpret_cast<uintptr_t>(data_);
@@ -85,9 +87,9 @@ Blob Registration::pack() const {
   if (!pin_.chunks || packed_.length == 0) return blob;
   append(blob, pin_.chunks->cut);
   for (size_t i = 0; i < aliases_.size(); ++i) {
-    const Pin& pin = pin_.chunks->pins[i];
-    append(blob, PackedChunk{static_cast<uint32_t>(pin.key),
-                             static_cast<uint32_t>(atomic_key_of(pin, aliases_[i]))});
+    const MemHandle& register_range = pin_.chunks->pins[i];
+    append(blob, PackedChunk{static_cast<uint32_t>(register_range.key),
+                             static_cast<uint32_t>(atomic_key_of(register_range, aliases_[i]))});
   }
   return blob;
 }

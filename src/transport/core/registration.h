@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "transport/core/bytes.h"
+#include "base/bytes.h"
 #include "transport/core/chunks.h"
 #include "transport/core/iov.h"
 #include "transport/memory/buffer.h"
@@ -33,7 +33,7 @@ struct RemoteChunks;
 /// A peer's buffer, ready for use. Operations address it by offset.
 struct RemoteKey : PackedKey {
   std::shared_ptr<const void> attachment;  ///< Whatever must live as long as the key: a mapping, on shm.
-  /// Set if the device has a key for each chunk, and none for the whole. Only a Link can then use it.
+  /// Set if the device has a key for each chunk, and none for the whole. Only a Connection can then use it.
   std::shared_ptr<const RemoteChunks> chunks{};
 };
 
@@ -46,7 +46,7 @@ struct RemoteChunks {
 struct LocalChunks;
 
 /// What a transport adds to a registration.
-struct Pin {
+struct MemHandle {
   uint32_t lkey = 0;
   uint64_t key = 0;                    ///< Becomes PackedKey::key.
   std::shared_ptr<const void> handle;  ///< Dropping it undoes the transport's part.
@@ -58,7 +58,7 @@ struct Pin {
 struct LocalChunks {
   std::byte* data;
   Chunking cut;
-  std::vector<Pin> pins;
+  std::vector<MemHandle> pins;
 
   Iov iov(size_t index) const noexcept {
     return {data + cut.start(index), cut.end(index) - cut.start(index), pins[index].lkey};
@@ -119,13 +119,13 @@ class RegionTable {
 class Registration {
  public:
   /// `aliases` has one entry for each chunk, or one in all if there are no chunks.
-  Registration(RegionTable& table, const Buffer& buffer, Iov range, Access access, Pin pin,
-               std::vector<Pin> aliases);
+  Registration(RegionTable& table, const Buffer& buffer, Iov range, Access access, MemHandle register_range,
+               std::vector<MemHandle> aliases);
   Registration(const Registration&) = delete;
   Registration& operator=(const Registration&) = delete;
   ~Registration() { table_.remove(packed_.token); }
 
-  /// The key serves for any bytes of the registration; if that is in chunks, only through a Link.
+  /// The key serves for any bytes of the registration; if that is in chunks, only through a Connection.
   Iov iov(size_t offset, size_t length) const noexcept { return {data_ + offset, length, pin_.lkey}; }
   size_t chunk_count() const noexcept { return aliases_.size(); }
 
@@ -135,8 +135,8 @@ class Registration {
  private:
   RegionTable& table_;
   std::byte* data_;
-  Pin pin_;
-  std::vector<Pin> aliases_;
+  MemHandle pin_;
+  std::vector<MemHandle> aliases_;
   std::shared_ptr<const void> chunk_mark_;
   PackedKey packed_;
 };

@@ -11,9 +11,9 @@
 #include <limits>
 #include <string>
 
-#include "transport/core/bytes.h"
-#include "transport/core/error.h"
-#include "transport/core/units.h"
+#include "base/bytes.h"
+#include "base/error.h"
+#include "base/units.h"
 #include "transport/memory/gpu.h"
 
 namespace uctool {

@@ -5,7 +5,7 @@
 #include <memory>
 #include <vector>
 
-#include "transport/core/fd.h"
+#include "base/fd.h"
 #include "transport/memory/memory_type.h"
 
 namespace uctool {

@@ -3,7 +3,7 @@
 #include <dlfcn.h>
 #include <fmt/core.h>
 
-#include "transport/core/error.h"
+#include "base/error.h"
 
 namespace uctool::cuda {
 namespace {

@@ -5,7 +5,7 @@
 #include <map>
 #include <mutex>
 
-#include "transport/core/bytes.h"
+#include "base/bytes.h"
 
 namespace uctool {
 namespace {

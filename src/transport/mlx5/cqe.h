@@ -6,7 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "transport/core/bytes.h"
+#include "base/bytes.h"
 
 namespace uctool::mlx5 {
 

@@ -3,7 +3,7 @@
 #include <deque>
 
 #include "transport/mlx5/mlx5_iface.h"
-#include "transport/verbs/reliable_poster.h"
+#include "transport/verbs/reliable/reliable_poster.h"
 
 namespace uctool::mlx5 {
 
@@ -18,12 +18,13 @@ struct Dynamic {
 using DcQueue = SendQueue<Dynamic>;
 class DcEndpoint;
 
-struct Initiator : Lane<DcQueue> {
-  Initiator(Mlx5Iface& iface, size_t index, Handle<ibv_qp> made)
-      : Lane{iface.make_tracker(index), DcQueue(iface.send_ring(made.get()))}, qp(std::move(made)) {}
+struct Dci : TxQueue<DcQueue> {
+  Dci(Mlx5Iface& iface, size_t index, Handle<ibv_qp> made)
+      : TxQueue{iface.make_tracker(index), DcQueue(iface.send_ring(made.get()))}, qp(std::move(made)) {}
 
   Handle<ibv_qp> qp;
-  uint32_t grace = 0;  ///< Polls for which it is kept for an owner that waited, and has yet to use it.
+  uint32_t polls_reserved =
+      0;  ///< Polls for which it is kept for an owner that waited, and has yet to use it.
 };
 
 /// One DC target, and the initiators that the endpoints share.
@@ -43,24 +44,24 @@ class DcIface final : public Mlx5Iface {
 
   unsigned poll() noexcept override;
 
-  void create_target();
-  void create_initiator();
-  void start(Initiator& initiator);
+  void create_dct();
+  void create_dci();
+  void start(Dci& dci);
 
   /// Starts a turn for an endpoint, or else sees that it will get one.
   bool start_turn(DcEndpoint& endpoint) noexcept;
-  Initiator* find_idle() noexcept;
-  void serve_line() noexcept;
-  void assign(Initiator& initiator, DcEndpoint* endpoint) noexcept;
+  Dci* find_idle() noexcept;
+  void serve_waiting() noexcept;
+  void assign(Dci& dci, DcEndpoint* endpoint) noexcept;
   /// Takes a failed or dying endpoint out of the line, and cancels what its initiator still holds.
   void withdraw(DcEndpoint& endpoint, bool dying) noexcept;
-  void restart(Initiator& initiator) noexcept;
+  void restart(Dci& dci) noexcept;
 
   uint64_t key_ = random_word();
-  Handle<ibv_qp> target_;
-  std::deque<Initiator> initiators_;
+  Handle<ibv_qp> dct_;
+  std::deque<Dci> dcis_;
   size_t cursor_ = 0;
-  Fifo<DcEndpoint*> line_;
+  Fifo<DcEndpoint*> waiting_;
   uint64_t waits_ = 0;
   uint64_t restarts_ = 0;
 };
@@ -76,13 +77,13 @@ class DcEndpoint final : public ReliablePoster<DcEndpoint, DcQueue> {
 
   /// Or an initiator would never be seen to drain.
   static constexpr bool kAwaitsAll = true;
-  bool has_turn() const noexcept { return initiator_ != nullptr && initiator_->posted() != turn_end_; }
-  Lane<DcQueue>* lane() noexcept { return initiator_; }
-  Lane<DcQueue>* claim() noexcept {
+  bool has_turn() const noexcept { return dci_ != nullptr && dci_->posted() != turn_end_; }
+  TxQueue<DcQueue>* tx_queue() noexcept { return dci_; }
+  TxQueue<DcQueue>* claim() noexcept {
     if (!has_turn()) [[unlikely]] {
       if (!pool().start_turn(*this)) return nullptr;
     }
-    return initiator_->has_room() ? initiator_ : nullptr;
+    return dci_->has_room() ? dci_ : nullptr;
   }
 
  private:
@@ -91,10 +92,10 @@ class DcEndpoint final : public ReliablePoster<DcEndpoint, DcQueue> {
   DcIface& pool() const noexcept { return static_cast<DcIface&>(iface_); }
   void abort() noexcept override { pool().withdraw(*this, /*dying=*/false); }
 
-  Initiator* initiator_ = nullptr;
-  uint32_t turn_end_ = 0;  ///< The number of the last operation of this turn.
-  uint32_t patience_ = 1;  ///< The grace that it gets; it doubles with each turn that it misses.
-  bool in_line_ = false;
+  Dci* dci_ = nullptr;
+  uint32_t turn_end_ = 0;        ///< The number of the last operation of this turn.
+  uint32_t reserved_polls_ = 1;  ///< The grace that it gets; it doubles with each turn that it misses.
+  bool waits_for_dci_ = false;
   Dynamic route_;
   Handle<ibv_ah> handle_;
 };

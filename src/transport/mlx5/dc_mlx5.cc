@@ -3,7 +3,8 @@
 #include <fmt/core.h>
 
 #include "transport/mlx5/dc_endpoint.h"
-#include "transport/verbs/rc_states.h"
+#include "transport/mlx5/settings.h"
+#include "transport/verbs/rc/rc_states.h"
 
 namespace uctool::mlx5 {
 namespace {
@@ -25,29 +26,29 @@ mlx5dv_qp_init_attr dc_attributes(mlx5dv_dc_type type) {
 
 }  // namespace
 
-DcIface::DcIface(const IfaceConfig& config) : Mlx5Iface(config), line_(config.max_endpoints) {
-  create_target();
-  const size_t count = std::min<size_t>(config.settings.number("dc.initiators"), config.max_endpoints);
-  while (initiators_.size() < count) create_initiator();
+DcIface::DcIface(const IfaceConfig& config) : Mlx5Iface(config), waiting_(config.max_endpoints) {
+  create_dct();
+  const size_t count = std::min<size_t>(config.settings.number(kDcInitiators), config.max_endpoints);
+  while (dcis_.size() < count) create_dci();
   discover_caps(DcQueue::kMaxInline, /*dynamic=*/true);
   restarts_ = 0;
 }
 
-void DcIface::create_target() {
+void DcIface::create_dct() {
   ibv_qp_init_attr_ex attributes = rc_attributes(*this, 0, 0);
   attributes.qp_type = IBV_QPT_DRIVER;
   attributes.send_cq = receive_cq();
   attributes.cap = {};
   mlx5dv_qp_init_attr direct = dc_attributes(MLX5DV_DCTYPE_DCT);
   direct.dc_init_attr.dct_access_key = key_;
-  target_.reset(mlx5dv_create_qp(device().context(), &attributes, &direct));
-  if (!target_ && errno == EOPNOTSUPP) throw unsupported(config().path.device + " has no DC", "use rc_mlx5");
-  check_pointer(target_.get(), "mlx5dv_create_qp for a DC target");
-  move_to_init(device(), target_.get(), /*responds=*/true);
-  move_to_rtr(device(), target_.get(), device().address(), {}, IBV_QP_MIN_RNR_TIMER);  // It gets its number.
+  dct_.reset(mlx5dv_create_qp(device().context(), &attributes, &direct));
+  if (!dct_ && errno == EOPNOTSUPP) throw unsupported(config().path.device + " has no DC", "use rc_mlx5");
+  check_pointer(dct_.get(), "mlx5dv_create_qp for a DC target");
+  move_to_init(device(), dct_.get(), /*responds=*/true);
+  move_to_rtr(device(), dct_.get(), device().address(), {}, IBV_QP_MIN_RNR_TIMER);  // It gets its number.
 }
 
-void DcIface::create_initiator() {
+void DcIface::create_dci() {
   ibv_qp_init_attr_ex attributes = sender_attributes(DcQueue::kMaxInline);
   attributes.qp_type = IBV_QPT_DRIVER;
   attributes.srq = nullptr;
@@ -57,29 +58,28 @@ void DcIface::create_initiator() {
     attributes.comp_mask &= ~uint32_t{IBV_QP_INIT_ATTR_SEND_OPS_FLAGS};
     attributes.cap.max_inline_data = 0;
   }
-  Initiator& initiator = initiators_.emplace_back(*this, initiators_.size(),
-                                                  create_qp(attributes, dc_attributes(MLX5DV_DCTYPE_DCI)));
-  watch(initiator.qp->qp_num, initiator);
-  start(initiator);
+  Dci& dci = dcis_.emplace_back(*this, dcis_.size(), create_qp(attributes, dc_attributes(MLX5DV_DCTYPE_DCI)));
+  watch(dci.qp->qp_num, dci);
+  start(dci);
 }
 
-void DcIface::start(Initiator& initiator) {
-  move_to_init(device(), initiator.qp.get(), /*responds=*/false);
-  move_to_rtr(device(), initiator.qp.get(), device().address(), {}, 0);
-  move_to_rts(*this, initiator.qp.get(), 0, kMaxReads);
+void DcIface::start(Dci& dci) {
+  move_to_init(device(), dci.qp.get(), /*responds=*/false);
+  move_to_rtr(device(), dci.qp.get(), device().address(), {}, 0);
+  move_to_rts(*this, dci.qp.get(), 0, kMaxReads);
 }
 
 /// An error stops an initiator for good, and only a reset cancels its work without one.
-void DcIface::restart(Initiator& initiator) noexcept {
+void DcIface::restart(Dci& dci) noexcept {
   ++restarts_;
   try {
     ibv_qp_attr attributes{};
     attributes.qp_state = IBV_QPS_RESET;
-    check_verbs(ibv_modify_qp(initiator.qp.get(), &attributes, IBV_QP_STATE), "ibv_modify_qp to RESET");
-    purge(initiator.qp->qp_num);
-    initiator.queue.rewind();
-    initiator.batch_room = initiator.batch();
-    start(initiator);
+    check_verbs(ibv_modify_qp(dci.qp.get(), &attributes, IBV_QP_STATE), "ibv_modify_qp to RESET");
+    purge(dci.qp->qp_num);
+    dci.queue.rewind();
+    dci.batch_room = dci.batch();
+    start(dci);
   } catch (const Error& error) {
     fail_all(Status::kIoError, fmt::format("a DC initiator could not be restarted: {}", error.what()));
   }
@@ -89,7 +89,7 @@ std::unique_ptr<Endpoint> DcIface::create_endpoint() { return std::make_unique<D
 
 unsigned DcIface::poll() noexcept {
   const unsigned events = poll_lanes<DcQueue>();
-  if (!line_.empty()) serve_line();
+  if (!waiting_.empty()) serve_waiting();
   return events;
 }
 
@@ -101,7 +101,7 @@ Counters DcIface::counters() const {
 }
 
 Blob DcEndpoint::address() const {
-  return to_blob(DcAddress{describe_self(pool().target_->qp_num, 0), pool().key_});
+  return to_blob(DcAddress{describe_self(pool().dct_->qp_num, 0), pool().key_});
 }
 
 void DcEndpoint::connect(const Blob& peer_address) {
@@ -129,8 +129,14 @@ void DcEndpoint::connect(const Blob& peer_address) {
 
 namespace uctool {
 
-std::unique_ptr<Iface> open_dc_mlx5(const IfaceConfig& config) {
-  return std::make_unique<mlx5::DcIface>(config);
-}
+constexpr SettingTable kDcMlx5Tables[] = {kMemorySettings, kRegistrationSettings, kReliableSettings,
+                                          kMlx5Settings, kDcSettings};
+constexpr TransportInfo kDcMlx5Transport{.name = "dc_mlx5",
+                                         .description = "dynamic connections, driving mlx5 queues directly",
+                                         .needs = TransportInfo::Needs::kMlx5Device,
+                                         .qp_type = TransportInfo::QpType::kDc,
+                                         .settings = kDcMlx5Tables,
+                                         .open = make_iface<mlx5::DcIface>,
+                                         .select_loop = select_dc_mlx5_loop};
 
 }  // namespace uctool

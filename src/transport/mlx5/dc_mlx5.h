@@ -1,12 +1,15 @@
 #pragma once
 
-#include <memory>
-
-#include "transport/core/iface.h"
+#include "transport/core/transport_info.h"
 
 namespace uctool {
 
 /// Dynamically connected queue pairs, on the queues of rc_mlx5.
-std::unique_ptr<Iface> open_dc_mlx5(const IfaceConfig& config);
+extern const TransportInfo kDcMlx5Transport;
+PostLoop select_dc_mlx5_loop(const Op& op, Layout layout, uint64_t size);
+
+inline constexpr SettingInfo kDcInitiators{
+    "dc.initiators", "8", "", 1, 256, "DC initiators that the endpoints share"};
+inline constexpr const SettingInfo* kDcSettings[] = {&kDcInitiators};
 
 }  // namespace uctool

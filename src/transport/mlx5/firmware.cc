@@ -3,7 +3,7 @@
 #include <endian.h>
 #include <infiniband/mlx5dv.h>
 
-#include "transport/core/bytes.h"
+#include "base/bytes.h"
 #include "transport/core/caps.h"
 
 namespace uctool::mlx5 {

@@ -6,8 +6,8 @@
 #include <chrono>
 #include <thread>
 
-#include "transport/verbs/rc_states.h"
-#include "transport/verbs/work_queues.h"
+#include "transport/verbs/device/work_queues.h"
+#include "transport/verbs/rc/rc_states.h"
 
 namespace uctool::mlx5 {
 namespace {
@@ -39,7 +39,7 @@ IndirectKeys::IndirectKeys(const ReliableIface& iface)
   connect_rc(iface, qp_.get(), self, self);
 }
 
-Pin IndirectKeys::make(Iov pinned) {
+MemHandle IndirectKeys::make(Iov pinned) {
   if (pinned.length > kMaxEntries * kEntryBytes) {
     throw unsupported(fmt::format("an indirect key covers at most {} GiB", kMaxEntries), kRemedy);
   }
@@ -65,10 +65,10 @@ Pin IndirectKeys::make(Iov pinned) {
                     static_cast<uint16_t>(entries.size()), entries.data());
   check_verbs(ibv_wr_complete(qp), "mlx5dv_wr_mr_list");
   await_completion();
-  Pin pin;
-  pin.key = key->rkey;
-  pin.handle = key;
-  return pin;
+  MemHandle register_range;
+  register_range.key = key->rkey;
+  register_range.handle = key;
+  return register_range;
 }
 
 void IndirectKeys::await_completion() {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "transport/verbs/reliable_iface.h"
+#include "transport/verbs/reliable/reliable_iface.h"
 
 namespace uctool::mlx5 {
 
@@ -11,7 +11,7 @@ class IndirectKeys {
   explicit IndirectKeys(const ReliableIface& iface);
 
   /// A key for atomics under which registered bytes start at address 0. It waits for the device.
-  Pin make(Iov pinned);
+  MemHandle make(Iov pinned);
 
  private:
   void await_completion();

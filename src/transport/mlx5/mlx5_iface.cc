@@ -3,8 +3,10 @@
 #include <fmt/core.h>
 
 #include "transport/mlx5/firmware.h"
-#include "transport/verbs/rc_states.h"
-#include "transport/verbs/reliable_trial.h"
+#include "transport/mlx5/settings.h"
+#include "transport/verbs/rc/rc_states.h"
+#include "transport/verbs/reliable/loopback_trial.h"
+#include "transport/verbs/reliable/settings.h"
 
 namespace uctool::mlx5 {
 namespace {
@@ -34,14 +36,14 @@ Device::Opener opener(const std::string& devx) {
 }  // namespace
 
 Mlx5Iface::Mlx5Iface(const IfaceConfig& config)
-    : ReliableIface(config, opener(config.settings.text("mlx5.devx"))),
+    : ReliableIface(config, opener(config.settings.text(kMlx5Devx))),
       send_cq_(send_cq()),
       receive_cq_(receive_cq()),
       srq_(srq(), receive_slots()) {
   for (size_t slot = 0; slot < receive_slots(); ++slot) srq_.set_buffer(slot, receive_buffer(slot));
   srq_.ring();
-  if (!config.settings.enabled("ib.indirect_atomic")) return;
-  if (config.settings.text("mlx5.devx") == "n") {
+  if (!config.settings.enabled(kIbIndirectAtomic)) return;
+  if (config.settings.text(kMlx5Devx) == "n") {
     throw unsupported("ib.indirect_atomic=y needs DEVX, which mlx5.devx=n turns off");
   }
   indirect_keys_.emplace(*this);
@@ -68,7 +70,7 @@ SendRing Mlx5Iface::send_ring(ibv_qp* qp) {
   const Doorbell fresh{
       first_half,
       reinterpret_cast<uintptr_t>(first_half) ^ reinterpret_cast<uintptr_t>(first_half + memory.bf.size),
-      config().settings.enabled("mlx5.blueflame") ? memory.bf.size : 0};
+      config().settings.enabled(kMlx5Blueflame) ? memory.bf.size : 0};
   return {static_cast<std::byte*>(memory.sq.buf), memory.sq.wqe_cnt, &memory.dbrec[MLX5_SND_DBR],
           &doorbells_.try_emplace(memory.bf.reg, fresh).first->second, qp->qp_num};
 }
@@ -78,11 +80,11 @@ void Mlx5Iface::forget(uint32_t qp_number) noexcept {
   purge(qp_number);
 }
 
-Pin Mlx5Iface::alias_for_atomics(Iov pinned) {
+MemHandle Mlx5Iface::alias_for_atomics(Iov pinned) {
   // From address 0, the words of a range that starts between two would all be misaligned.
   const bool aligned = reinterpret_cast<uintptr_t>(pinned.data) % sizeof(uint64_t) == 0;
   if (!indirect_keys_ || pinned.length == 0 || !aligned) return {};
-  Pin alias = indirect_keys_->make(pinned);
+  MemHandle alias = indirect_keys_->make(pinned);
   ++totals_.indirect_keys;
   used_devx_ = true;
   return alias;
@@ -99,7 +101,7 @@ Counters Mlx5Iface::counters() const {
 }
 
 std::optional<uint16_t> Mlx5Iface::ask_firmware(bool dynamic) {
-  const std::string devx = config().settings.text("mlx5.devx");
+  const std::string devx = config().settings.text(kMlx5Devx);
   if (devx == "n") return std::nullopt;
   const std::optional<uint16_t> claimed = claimed_atomics(device().context(), dynamic);
   if (!claimed && devx == "y") throw no_devx("a firmware query", errno);
@@ -122,8 +124,7 @@ void Mlx5Iface::discover_caps(size_t max_inline, bool dynamic) {
   // Without an answer, every atomic is worth a trial.
   const auto masked =
       static_cast<uint16_t>(standard == 0 ? 0 : claimed.value_or(Caps::kAllAtomics) & ~standard);
-  set_caps(std::min<size_t>(max_inline, config().settings.number("ib.max_inline")), kQpSge,
-           standard | masked);
+  set_caps(std::min<size_t>(max_inline, config().settings.number(kIbMaxInline)), kQpSge, standard | masked);
   caps_.max_header = 64;  // With four data segments it must fit in a WQE.
 
   const Totals before = totals_;

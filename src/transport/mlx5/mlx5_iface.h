@@ -5,7 +5,7 @@
 #include "transport/mlx5/indirect_keys.h"
 #include "transport/mlx5/receive_queues.h"
 #include "transport/mlx5/send_queue.h"
-#include "transport/verbs/reliable_iface.h"
+#include "transport/verbs/reliable/reliable_iface.h"
 
 namespace uctool::mlx5 {
 
@@ -37,14 +37,15 @@ class Mlx5Iface : public ReliableIface {
     for (; sends < kPollBatch; ++sends) {
       const std::optional<Cqe> cqe = send_cq_.next();
       if (!cqe) break;
-      auto* lane = cqe->failed() ? nullptr : static_cast<Lane<Queue>*>(tracker_of(cqe->qp_number()));
+      auto* tx_queue = cqe->failed() ? nullptr : static_cast<TxQueue<Queue>*>(tracker_of(cqe->qp_number()));
       const uint16_t wqe_index = cqe->wqe_index();
       if (cqe->failed()) on_error(cqe->qp_number(), cqe->status(), cqe->vendor_error());
-      if (lane != nullptr && cqe->scattered() != nullptr) [[unlikely]] {
-        if (lane->queue.place_reply(wqe_index, cqe->scattered()) != discard(0).data) ++totals_.inline_replies;
+      if (tx_queue != nullptr && cqe->scattered() != nullptr) [[unlikely]] {
+        if (tx_queue->queue.place_reply(wqe_index, cqe->scattered()) != discard(0).data)
+          ++totals_.inline_replies;
       }
       send_cq_.release();  // Before the completions run, since they may post.
-      if (lane != nullptr) lane->complete(lane->queue.number_at(wqe_index));
+      if (tx_queue != nullptr) tx_queue->complete(tx_queue->queue.number_at(wqe_index));
     }
     return_credits();
     return events + sends;
@@ -52,7 +53,7 @@ class Mlx5Iface : public ReliableIface {
 
  private:
   unsigned poll_receives() noexcept;
-  Pin alias_for_atomics(Iov pinned) override;
+  MemHandle alias_for_atomics(Iov pinned) override;
   std::optional<uint16_t> ask_firmware(bool dynamic);
   void try_inline_replies(LoopbackTrial& trial);
 

@@ -1,6 +1,7 @@
 #include "transport/mlx5/rc_mlx5.h"
 
 #include "transport/mlx5/mlx5_iface.h"
+#include "transport/mlx5/settings.h"
 
 namespace uctool {
 namespace {
@@ -25,8 +26,14 @@ class RcMlx5Iface final : public mlx5::Mlx5Iface {
 
 }  // namespace
 
-std::unique_ptr<Iface> open_rc_mlx5(const IfaceConfig& config) {
-  return std::make_unique<RcMlx5Iface>(config);
-}
+constexpr SettingTable kRcMlx5Tables[] = {kMemorySettings, kRegistrationSettings, kReliableSettings,
+                                          kMlx5Settings};
+constexpr TransportInfo kRcMlx5Transport{.name = "rc_mlx5",
+                                         .description = "reliable connections, driving mlx5 queues directly",
+                                         .needs = TransportInfo::Needs::kMlx5Device,
+                                         .qp_type = TransportInfo::QpType::kRc,
+                                         .settings = kRcMlx5Tables,
+                                         .open = make_iface<RcMlx5Iface>,
+                                         .select_loop = select_rc_mlx5_loop};
 
 }  // namespace uctool

@@ -1,7 +1,7 @@
 #include "transport/mlx5/receive_queues.h"
 
 #include "transport/mlx5/wqe.h"
-#include "transport/verbs/handles.h"
+#include "transport/verbs/device/handles.h"
 
 namespace uctool::mlx5 {
 namespace {

@@ -30,14 +30,14 @@ struct Connected {
   void write(WqeWriter& /*wqe*/) const noexcept {}
 };
 
-/// Writes WQEs straight into a send queue and rings its doorbell; see Lane for the calls. The caller keeps
+/// Writes WQEs straight into a send queue and rings its doorbell; see TxQueue for the calls. The caller keeps
 /// no more operations outstanding than the ring has room for at kMaxWqe each.
-template <class Route>
+template <class Addressing>
 class SendQueue {
  public:
   static constexpr bool kInlineWithGather = true;
   /// What fits after the control, route and remote address segments.
-  static constexpr size_t kMaxInline = kMaxWqe - 2 * kSegment - Route::kLength - sizeof(uint32_t);
+  static constexpr size_t kMaxInline = kMaxWqe - 2 * kSegment - Addressing::kLength - sizeof(uint32_t);
 
   /// A WQE in the ring.
   struct Request {
@@ -107,7 +107,7 @@ class SendQueue {
 
   void fence() noexcept { flags_ = WqeWriter::kFence; }
   /// Whether a WQE on one word cannot wrap. With no route it is one block.
-  bool usually_plain() const noexcept { return Route::kLength == 0 || !near_end(head_); }
+  bool usually_plain() const noexcept { return Addressing::kLength == 0 || !near_end(head_); }
 
   [[gnu::always_inline]] void signal(Request request, uint32_t number) noexcept {
     numbers_[request.index & mask_] = number;
@@ -137,7 +137,7 @@ class SendQueue {
 
   void hold(Request request) noexcept { last_ = request.index; }
   Request last_held() const noexcept { return {last_, head_ - last_, block(last_), true}; }
-  [[gnu::always_inline]] int ring_held(bool lone) noexcept { return ring(last_held(), lone); }
+  [[gnu::always_inline]] int ring_doorbell_for_held(bool lone) noexcept { return ring(last_held(), lone); }
 
   /// The number that signal() was given for the signalled WQE at this index.
   uint32_t number_at(uint16_t wqe_index) const noexcept { return numbers_[wqe_index & mask_]; }
@@ -150,7 +150,7 @@ class SendQueue {
     const bool read = (be32toh(control.opmod_idx_opcode) & 0xff) == MLX5_OPCODE_RDMA_READ;
     constexpr uint32_t kPerBlock = kBlock / kSegment;
     std::byte* to = nullptr;
-    for (uint32_t i = read ? 2 + Route::kLength / kSegment : end - 1; i < end; ++i) {
+    for (uint32_t i = read ? 2 + Addressing::kLength / kSegment : end - 1; i < end; ++i) {
       const auto segment =
           load<mlx5_wqe_data_seg>(block(wqe_index + i / kPerBlock) + i % kPerBlock * kSegment);
       to = reinterpret_cast<std::byte*>(be64toh(segment.addr));
@@ -166,7 +166,7 @@ class SendQueue {
     flags_ = 0;
   }
 
-  Route route;
+  Addressing route;
 
  private:
   std::byte* block(uint32_t index) const noexcept { return ring_.blocks + size_t{index & mask_} * kBlock; }
@@ -188,7 +188,7 @@ class SendQueue {
   template <class Build>
   [[gnu::always_inline]] Request add(size_t most, Build build) noexcept {
     const uint32_t head = head_;
-    const bool one_block = kSegment + Route::kLength + most <= kBlock;
+    const bool one_block = kSegment + Addressing::kLength + most <= kBlock;
     const bool aside = !one_block && __builtin_expect(near_end(head), 0);
     std::byte* start = block(head);
     WqeWriter wqe(aside ? aside_.data() : start);

@@ -3,7 +3,7 @@
 #include <endian.h>
 #include <infiniband/mlx5dv.h>
 
-#include "transport/verbs/lane.h"
+#include "transport/verbs/reliable/tx_queue.h"
 
 namespace uctool::mlx5 {
 

@@ -1,6 +1,6 @@
 #include "transport/protocol/message_rma.h"
 
-#include "transport/memory/gpu_stage.h"
+#include "transport/core/gpu_stage.h"
 #include "transport/protocol/native.h"
 
 namespace uctool {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "transport/core/fifo.h"
+#include "base/fifo.h"
 #include "transport/core/iface.h"
 #include "transport/protocol/wire.h"
 

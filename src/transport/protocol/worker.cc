@@ -3,22 +3,22 @@
 namespace uctool {
 
 Worker::Worker(std::unique_ptr<Iface> iface)
-    : iface_(std::move(iface)), links_(iface_->config().max_endpoints) {
-  awake_.reserve(links_.size());
+    : iface_(std::move(iface)), connections_(iface_->config().max_endpoints) {
+  awake_.reserve(connections_.size());
   iface_->set_handler(wire::kFragmentId, AmHandler::of<&Worker::on_fragment>(*this));
   iface_->set_handler(wire::kRequestId, AmHandler::of<&Worker::on_request>(*this));
   iface_->set_handler(wire::kReplyId, AmHandler::of<&Worker::on_reply>(*this));
 }
 
-unsigned Worker::advance_links() noexcept {
+unsigned Worker::advance_connections() noexcept {
   unsigned events = 0;
   for (size_t i = 0; i < awake_.size();) {
-    Link& link = *awake_[i];
-    events += link.advance();
-    if (link.busy()) {
+    Connection& connection = *awake_[i];
+    events += connection.advance();
+    if (connection.busy()) {
       ++i;
     } else {
-      link.awake_ = false;
+      connection.awake_ = false;
       awake_[i] = awake_.back();
       awake_.pop_back();
     }
@@ -27,15 +27,15 @@ unsigned Worker::advance_links() noexcept {
 }
 
 void Worker::fence() noexcept {
-  for (Link* link : links_) {
-    if (link != nullptr) link->fence();
+  for (Connection* connection : connections_) {
+    if (connection != nullptr) connection->fence();
   }
 }
 
 Status Worker::flush(Completion* completion) noexcept {
   Status worst = Status::kOk;
-  for (Link* link : links_) {
-    if (link != nullptr) worst = std::max(worst, link->flush(completion));
+  for (Connection* connection : connections_) {
+    if (connection != nullptr) worst = std::max(worst, connection->flush(completion));
   }
   return worst;
 }
@@ -52,13 +52,13 @@ void Worker::on_fragment(Endpoint& from, Message message) noexcept {
 }
 
 void Worker::on_request(Endpoint& from, const Message& message) noexcept {
-  Link& link = *links_[from.index()];
-  link.server_.on_request(message);
-  if (link.server_.owing() || link.stage_ != nullptr) link.wake();
+  Connection& connection = *connections_[from.index()];
+  connection.server_.on_request(message);
+  if (connection.server_.owing() || connection.stage_ != nullptr) connection.wake();
 }
 
 void Worker::on_reply(Endpoint& from, const Message& message) noexcept {
-  links_[from.index()]->client_.on_reply(message);
+  connections_[from.index()]->client_.on_reply(message);
 }
 
 }  // namespace uctool

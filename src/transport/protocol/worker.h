@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "transport/core/iface.h"
-#include "transport/protocol/link.h"
+#include "transport/protocol/connection.h"
 
 namespace uctool {
 
@@ -18,7 +18,7 @@ class Worker {
   /// Use this one, and not the interface's. Returns 0 if nothing happened.
   unsigned progress() noexcept {
     const unsigned events = iface_->progress();
-    return awake_.empty() ? events : events + advance_links();
+    return awake_.empty() ? events : events + advance_connections();
   }
 
   void fence() noexcept;
@@ -28,19 +28,19 @@ class Worker {
 
   Iface& iface() const noexcept { return *iface_; }
   /// By Endpoint::index(); null where there is none.
-  Link* link_at(uint32_t index) const noexcept { return links_[index]; }
+  Connection* connection_at(uint32_t index) const noexcept { return connections_[index]; }
 
  private:
-  friend class Link;
+  friend class Connection;
 
-  unsigned advance_links() noexcept;
+  unsigned advance_connections() noexcept;
   void on_fragment(Endpoint& from, Message message) noexcept;
   void on_request(Endpoint& from, const Message& message) noexcept;
   void on_reply(Endpoint& from, const Message& message) noexcept;
 
   std::unique_ptr<Iface> iface_;
-  std::vector<Link*> links_;  ///< By Endpoint::index().
-  std::vector<Link*> awake_;
+  std::vector<Connection*> connections_;  ///< By Endpoint::index().
+  std::vector<Connection*> awake_;
 };
 
 }  // namespace uctool

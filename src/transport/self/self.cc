@@ -43,6 +43,12 @@ class SelfIface : public MappedIface {
 
 }  // namespace
 
-std::unique_ptr<Iface> open_self(const IfaceConfig& config) { return open_mapped<SelfIface>(config); }
+constexpr SettingTable kSelfTables[] = {kMemorySettings, kMappedSettings};
+constexpr TransportInfo kSelfTransport{.name = "self",
+                                       .description = "memory copies inside one process",
+                                       .needs = TransportInfo::Needs::kOneProcess,
+                                       .settings = kSelfTables,
+                                       .open = open_mapped<SelfIface>,
+                                       .select_loop = select_mapped_loop};
 
 }  // namespace uctool

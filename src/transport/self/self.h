@@ -1,12 +1,10 @@
 #pragma once
 
-#include <memory>
-
-#include "transport/core/iface.h"
+#include "transport/core/transport_info.h"
 
 namespace uctool {
 
 /// An interface whose endpoints reach only each other: the cost of the tool with no transport.
-std::unique_ptr<Iface> open_self(const IfaceConfig& config);
+extern const TransportInfo kSelfTransport;
 
 }  // namespace uctool

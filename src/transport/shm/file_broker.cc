@@ -6,15 +6,15 @@
 
 #include <string>
 
-#include "transport/core/bytes.h"
-#include "transport/core/error.h"
+#include "base/bytes.h"
+#include "base/error.h"
 
 namespace uctool {
 namespace {
 
 /// Linux names an autobound socket with a zero byte and five hexadecimal digits.
 constexpr socklen_t kAddressLength = sizeof(sa_family_t) + 6;
-constexpr timeval kPatience = {10, 0};
+constexpr timeval kSocketTimeout = {10, 0};
 
 Fd autobound_socket() {
   Fd fd(check_system(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0), "socket"));
@@ -95,7 +95,8 @@ void FileBroker::serve() {
 Fd FileBroker::fetch(Ticket ticket) {
   const Fd fd = autobound_socket();
   for (const int option : {SO_RCVTIMEO, SO_SNDTIMEO}) {
-    check_system(setsockopt(fd.get(), SOL_SOCKET, option, &kPatience, sizeof kPatience), "setsockopt");
+    check_system(setsockopt(fd.get(), SOL_SOCKET, option, &kSocketTimeout, sizeof kSocketTimeout),
+                 "setsockopt");
   }
   sockaddr_un address{AF_UNIX, {}};
   fmt::format("{:05x}", uint64_t{ticket.broker}).copy(address.sun_path + 1, sizeof address.sun_path - 1);

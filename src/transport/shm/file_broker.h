@@ -7,7 +7,7 @@
 #include <mutex>
 #include <thread>
 
-#include "transport/core/fd.h"
+#include "base/fd.h"
 
 namespace uctool {
 

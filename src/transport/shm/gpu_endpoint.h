@@ -1,6 +1,6 @@
 #pragma once
 
-#include "transport/core/fifo.h"
+#include "base/fifo.h"
 #include "transport/memory/gpu.h"
 #include "transport/shm/mapped.h"
 

@@ -10,7 +10,7 @@ namespace uctool {
 
 MappedIface::MappedIface(const IfaceConfig& config)
     : Iface(config),
-      ring_capacity_(std::bit_ceil(config.settings.number("shm.ring_size"))),
+      ring_capacity_(std::bit_ceil(config.settings.number(kShmRingSize))),
       rings_(Buffer::shareable(ring_offset(config.max_endpoints), /*populate=*/false)) {
   for (const Layout layout : {Layout::kShort, Layout::kShortIov, Layout::kBcopy, Layout::kZcopy}) {
     for (const Transfer transfer : {Transfer::kPut, Transfer::kGet}) {

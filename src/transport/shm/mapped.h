@@ -3,10 +3,17 @@
 #include <atomic>
 #include <optional>
 
-#include "transport/core/iface.h"
+#include "transport/core/transport_info.h"
 #include "transport/shm/ring.h"
 
 namespace uctool {
+
+inline constexpr SettingInfo kShmRingSize{
+    "shm.ring_size", "256K",  "",
+    128 << 10,       1 << 30, "Bytes in each endpoint's message ring, rounded up to a power of two"};
+inline constexpr const SettingInfo* kMappedSettings[] = {&kShmRingSize};
+
+PostLoop select_mapped_loop(const Op& op, Layout layout, uint64_t size);
 
 /// What `self` and `shm` share: the peer's buffers and message ring are in this address space.
 class MappedIface : public Iface {

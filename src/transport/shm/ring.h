@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <utility>
 
-#include "transport/core/bytes.h"
+#include "base/bytes.h"
 #include "transport/core/endpoint.h"
 
 namespace uctool {

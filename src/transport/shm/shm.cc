@@ -9,7 +9,7 @@
 namespace uctool {
 namespace {
 
-struct RingAddress {
+struct SharedRingAddress {
   uint64_t ticket;
   uint64_t offset;
   uint64_t capacity;
@@ -54,11 +54,11 @@ class ShmIface : public MappedIface {
 
   Blob ring_address(uint32_t index) const override {
     return to_blob(
-        RingAddress{std::bit_cast<uint64_t>(ring_offer_.ticket), ring_offset(index), ring_capacity_});
+        SharedRingAddress{std::bit_cast<uint64_t>(ring_offer_.ticket), ring_offset(index), ring_capacity_});
   }
 
   RingLayout attach_ring(const Blob& address, std::optional<Buffer>& mapping) override {
-    const auto ring = from_blob<RingAddress>(address);
+    const auto ring = from_blob<SharedRingAddress>(address);
     if (ring.capacity != ring_capacity_) throw Error(Fault::kCannotStart, "the ends differ in shm.ring_size");
     mapping = Buffer::attach(fetch(ring.ticket), ring.offset, RingLayout::footprint(ring_capacity_));
     return {mapping->data(), ring_capacity_};
@@ -68,7 +68,7 @@ class ShmIface : public MappedIface {
   using Mapping = std::pair<std::shared_ptr<std::byte>, size_t>;
 
   Mapping attach_host(uint64_t ticket) const {
-    const bool populate = !config().settings.enabled("mem.nonblock");
+    const bool populate = !config().settings.enabled(kMemNonblock);
     const auto buffer = std::make_shared<Buffer>(Buffer::attach_whole(fetch(ticket), populate));
     if (gpu_ != nullptr) buffer->page_lock(*gpu_);
     return {{buffer, buffer->data()}, buffer->size()};
@@ -80,7 +80,7 @@ class ShmIface : public MappedIface {
     return {gpu_->attach(shared.handle), shared.size};
   }
 
-  Pin offer_gpu(const GpuMemory& memory) {
+  MemHandle offer_gpu(const GpuMemory& memory) {
     struct Offered {
       Buffer record = Buffer::shareable(sizeof(SharedGpuMemory));
       FileBroker::Offer offer{};
@@ -91,7 +91,7 @@ class ShmIface : public MappedIface {
     return {0, std::bit_cast<uint64_t>(offered->offer.ticket), offered};
   }
 
-  Pin pin(const Buffer& buffer, Iov /*range*/, Access access) override {
+  MemHandle register_range(const Buffer& buffer, Iov /*range*/, Access access) override {
     if (access == Access::kLocal || config().memory.kind == MemoryType::kCudaManaged) return {};
     if (buffer.on_gpu() != nullptr) return offer_gpu(*buffer.on_gpu());
     if (!buffer.file()) throw Error(Fault::kCannotStart, "shm can share only memory that it allocated");
@@ -105,6 +105,12 @@ class ShmIface : public MappedIface {
 
 }  // namespace
 
-std::unique_ptr<Iface> open_shm(const IfaceConfig& config) { return open_mapped<ShmIface>(config); }
+constexpr SettingTable kShmTables[] = {kMemorySettings, kMappedSettings};
+constexpr TransportInfo kShmTransport{.name = "shm",
+                                      .description = "shared memory between two processes",
+                                      .needs = TransportInfo::Needs::kOneHost,
+                                      .settings = kShmTables,
+                                      .open = open_mapped<ShmIface>,
+                                      .select_loop = select_mapped_loop};
 
 }  // namespace uctool

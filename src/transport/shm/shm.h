@@ -1,12 +1,10 @@
 #pragma once
 
-#include <memory>
-
-#include "transport/core/iface.h"
+#include "transport/core/transport_info.h"
 
 namespace uctool {
 
 /// Shared memory between two processes on one host.
-std::unique_ptr<Iface> open_shm(const IfaceConfig& config);
+extern const TransportInfo kShmTransport;
 
 }  // namespace uctool

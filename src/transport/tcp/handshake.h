@@ -3,7 +3,7 @@
 #include <map>
 #include <optional>
 
-#include "transport/core/bytes.h"
+#include "base/bytes.h"
 #include "transport/tcp/sockets.h"
 
 // A data connection starts with each end sending the other's token, which it has from the control channel.

@@ -5,7 +5,7 @@
 #include <memory>
 #include <span>
 
-#include "transport/core/fifo.h"
+#include "base/fifo.h"
 #include "transport/tcp/frame.h"
 
 namespace uctool::tcp {

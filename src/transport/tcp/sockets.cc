@@ -14,7 +14,7 @@
 #include <set>
 #include <system_error>
 
-#include "transport/core/bytes.h"
+#include "base/bytes.h"
 
 namespace uctool::tcp {
 namespace {

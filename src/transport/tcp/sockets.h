@@ -3,8 +3,8 @@
 #include <array>
 #include <string>
 
+#include "base/fd.h"
 #include "transport/core/config.h"
-#include "transport/core/fd.h"
 
 namespace uctool::tcp {
 

@@ -101,6 +101,12 @@ Counters TcpIface::counters() const {
 
 }  // namespace tcp
 
-std::unique_ptr<Iface> open_tcp(const IfaceConfig& config) { return std::make_unique<tcp::TcpIface>(config); }
+constexpr SettingTable kTcpTables[] = {kMemorySettings, kTcpSettings};
+constexpr TransportInfo kTcpTransport{.name = "tcp",
+                                      .description = "TCP over IPv4 or IPv6",
+                                      .needs = TransportInfo::Needs::kSockets,
+                                      .settings = kTcpTables,
+                                      .open = make_iface<tcp::TcpIface>,
+                                      .select_loop = select_tcp_loop};
 
 }  // namespace uctool

@@ -1,12 +1,15 @@
 #pragma once
 
-#include <memory>
-
-#include "transport/core/iface.h"
+#include "transport/core/transport_info.h"
 
 namespace uctool {
 
 /// TCP sockets, over IPv4 or IPv6.
-std::unique_ptr<Iface> open_tcp(const IfaceConfig& config);
+extern const TransportInfo kTcpTransport;
+PostLoop select_tcp_loop(const Op& op, Layout layout, uint64_t size);
+
+inline constexpr SettingInfo kTcpCoalesce{
+    "tcp.coalesce", "y", "y|n", 0, 0, "Small operations that are queued together share a system call"};
+inline constexpr const SettingInfo* kTcpSettings[] = {&kTcpCoalesce};
 
 }  // namespace uctool

@@ -1,4 +1,5 @@
 #include "transport/tcp/tcp_endpoint.h"
+#include "transport/tcp/tcp.h"
 
 #include <sys/epoll.h>
 #include <sys/socket.h>
@@ -15,7 +16,7 @@ constexpr unsigned kChecksBeforeHangUp = 25;
 TcpEndpoint::TcpEndpoint(TcpIface& iface)
     : Endpoint(iface),
       iface_(iface),
-      coalesce_(iface.config().settings.enabled("tcp.coalesce")),
+      coalesce_(iface.config().settings.enabled(kTcpCoalesce)),
       awaited_(iface.config().tx_depth),
       window_(iface.config().tx_depth),
       owed_(iface.config().tx_depth + 1),

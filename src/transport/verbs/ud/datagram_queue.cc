@@ -6,7 +6,7 @@
 #include <chrono>
 #include <numeric>
 
-#include "transport/verbs/rc_states.h"
+#include "transport/verbs/rc/rc_states.h"
 
 namespace uctool::ud {
 namespace {
@@ -20,22 +20,22 @@ uint32_t random_qkey() { return static_cast<uint32_t>(random_word() >> 33); }
 
 }  // namespace
 
-DatagramQueue::DatagramQueue(const Device& device, const Shape& shape)
-    : depth_(shape.depth),
+DatagramQueue::DatagramQueue(const Device& device, const QueueSizes& sizes)
+    : depth_(sizes.depth),
       max_sge_(static_cast<uint32_t>(std::min<int>(kMaxIov + 1, device.limits().max_sge))),
       scratch_mask_(std::bit_ceil(depth_ + kReserve) - 1),
       qkey_(random_qkey()),
-      lead_(round_up(kGrh + shape.aligned_offset, 64) - kGrh - shape.aligned_offset),
+      lead_(round_up(kGrh + sizes.aligned_offset, 64) - kGrh - sizes.aligned_offset),
       receive_bytes_(kGrh + device.path().mtu),
-      scratch_(device, scratch_mask_ + 1, shape.scratch_bytes),
-      buffers_(device, shape.receive_slots, lead_ + receive_bytes_),
+      scratch_(device, scratch_mask_ + 1, sizes.scratch_bytes),
+      buffers_(device, sizes.receive_slots, lead_ + receive_bytes_),
       // A queue pair that fails gives an entry for every send, signalled or not.
       send_cq_(create_completion_queue(device, depth_ + kReserve)),
-      receive_cq_(create_completion_queue(device, shape.receive_slots)),
-      spent_(shape.receive_slots) {
-  device.require(shape.receive_slots, device.limits().max_qp_wr, "receive queue entries");
-  const auto create = [&](uint32_t max_inline) { return create_qp(device, shape.receive_slots, max_inline); };
-  max_inline_ = probe_inline_limit(shape.max_inline, create);
+      receive_cq_(create_completion_queue(device, sizes.receive_slots)),
+      spent_(sizes.receive_slots) {
+  device.require(sizes.receive_slots, device.limits().max_qp_wr, "receive queue entries");
+  const auto create = [&](uint32_t max_inline) { return create_qp(device, sizes.receive_slots, max_inline); };
+  max_inline_ = probe_inline_limit(sizes.max_inline, create);
   qp_ = own(create(max_inline_), "ibv_create_qp");
   activate(device.path());
 

@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "transport/verbs/buffer_pool.h"
-#include "transport/verbs/work_queues.h"
+#include "transport/verbs/device/buffer_pool.h"
+#include "transport/verbs/device/work_queues.h"
 
 namespace uctool::ud {
 
@@ -26,14 +26,14 @@ class DatagramQueue {
 
   /// The byte at `aligned_offset` of each received datagram starts a cache line. Each send has
   /// `scratch_bytes` of scratch().
-  struct Shape {
+  struct QueueSizes {
     uint32_t depth;
     size_t receive_slots;
     size_t aligned_offset;
     size_t scratch_bytes;
     uint32_t max_inline;
   };
-  DatagramQueue(const Device& device, const Shape& shape);
+  DatagramQueue(const Device& device, const QueueSizes& sizes);
   DatagramQueue(const DatagramQueue&) = delete;
   DatagramQueue& operator=(const DatagramQueue&) = delete;
 

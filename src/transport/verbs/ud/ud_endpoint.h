@@ -1,6 +1,6 @@
 #pragma once
 
-#include "transport/core/fifo.h"
+#include "base/fifo.h"
 #include "transport/protocol/wire.h"
 #include "transport/verbs/ud/ud_iface.h"
 

@@ -1,5 +1,6 @@
 #include "transport/verbs/ud/ud_iface.h"
 
+#include "transport/verbs/device/settings.h"
 #include "transport/verbs/ud/ud_endpoint.h"
 #include "transport/verbs/ud/ud_verbs.h"
 
@@ -25,14 +26,14 @@ uint32_t choose_window(const IfaceConfig& config, const Device& device) {
   if (device.context()->device->transport_type == IBV_TRANSPORT_IWARP) {
     throw unsupported(config.path.device + " is an iWARP device, which has no datagrams", "use rc_verbs");
   }
-  const size_t wanted = config.settings.number("ud.window");
+  const size_t wanted = config.settings.number(kUdWindow);
   const size_t queue_limit = std::max(static_cast<size_t>(device.limits().max_qp_wr), kSpareSlots);
   const size_t budget = std::min(std::max(kReceiveBudget, slots_for(wanted)), queue_limit - kSpareSlots);
   const size_t share = std::max(budget / config.max_endpoints, slots_for(1));
   return static_cast<uint32_t>(std::min(wanted, (share - kProbeSlots) / 2));
 }
 
-DatagramQueue::Shape shape_queue(const IfaceConfig& config, const Device& device, uint32_t window) {
+DatagramQueue::QueueSizes shape_queue(const IfaceConfig& config, const Device& device, uint32_t window) {
   const size_t depth = std::min({size_t{config.max_endpoints} * config.tx_depth, kMaxSendQueue,
                                  static_cast<size_t>(device.limits().max_qp_wr) - DatagramQueue::kReserve});
   return {.depth = static_cast<uint32_t>(depth),
@@ -47,7 +48,7 @@ DatagramQueue::Shape shape_queue(const IfaceConfig& config, const Device& device
 UdIface::UdIface(const IfaceConfig& config)
     : DeviceIface(config, ibv_open_device),
       window_(choose_window(config, device())),
-      timeout_(std::chrono::microseconds(config.settings.number("ud.timeout_us"))),
+      timeout_(std::chrono::microseconds(config.settings.number(kUdTimeoutUs))),
       queue_(device(), shape_queue(config, device(), window_)) {
   if (queue_.max_sge() < 2) throw unsupported(config.path.device + " cannot gather from two buffers");
   const size_t payload = config.path.mtu - sizeof(Header);
@@ -130,8 +131,14 @@ unsigned UdIface::serve_awake() noexcept {
 
 }  // namespace ud
 
-std::unique_ptr<Iface> open_ud_verbs(const IfaceConfig& config) {
-  return std::make_unique<ud::UdIface>(config);
-}
+constexpr SettingTable kUdVerbsTables[] = {kMemorySettings, kRegistrationSettings, kUdSettings};
+constexpr TransportInfo kUdVerbsTransport{
+    .name = "ud_verbs",
+    .description = "datagrams through libibverbs, made reliable in software",
+    .needs = TransportInfo::Needs::kRdmaDevice,
+    .qp_type = TransportInfo::QpType::kUd,
+    .settings = kUdVerbsTables,
+    .open = make_iface<ud::UdIface>,
+    .select_loop = select_ud_verbs_loop};
 
 }  // namespace uctool

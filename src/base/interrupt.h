@@ -1,0 +1,25 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <optional>
+
+#include "base/error.h"
+
+namespace uctool {
+
+/// Makes each signal that would end the process, but for those of a crash, a request to stop, which every
+/// wait notices. SIGPIPE and SIGXFSZ become error codes.
+void catch_interrupts();
+/// The signal that asked to stop, or 0.
+int interrupt_signal();
+/// A Fault::kInterrupted if one did.
+std::optional<Error> interruption();
+/// Throws that.
+void throw_if_interrupted();
+/// Makes every wait raise `pulse`, so that whoever watches can tell a process that waits from one that hangs.
+void show_pulse(std::atomic<uint64_t>& pulse);
+/// throw_if_interrupted() calls it.
+void raise_pulse() noexcept;
+
+}  // namespace uctool

@@ -1,0 +1,3 @@
+#include "base/version.h"
+
+const char* uctool::version() { return UCTOOL_VERSION; }

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "bench/run/node.h"
+#include "transport/loops/stream.h"
+
+namespace uctool {
+
+/// Refuses, as a misuse that a scenario skips for, if this end's memory is on a GPU. `what` is the subject of
+/// "needs memory that the CPU can touch".
+void require_cpu_access(const Session& session, const std::string& what, std::string remedy);
+
+/// A job's one operation, with its layout settled.
+struct OpSpec {
+  static OpSpec of(const JobContext& context);
+
+  /// A stream on `connection`, with all but its addresses.
+  Stream stream(const Session& session, Connection& connection) const;
+  OpCounts counts(const Connection& connection) const;
+  /// Whether the far end can see the operation arrive, and so send it back.
+  bool can_ping_pong() const {
+    return op.is(Transfer::kAm) || (op.is(Transfer::kPut) && size != 0 && pollable);
+  }
+  /// Whether the operation brings something back, so that its completion shows that it has happened.
+  bool has_reply() const { return op.is(Transfer::kGet) || op.fetches; }
+  /// Whether it takes effect without the target's CPU.
+  bool one_sided(const Connection& connection) const;
+
+  const Op& op;
+  uint64_t size;
+  Layout layout;
+  bool pollable = true;  ///< Whether the CPUs of both ends can watch their buffers.
+};
+
+}  // namespace uctool

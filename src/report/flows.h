@@ -1,0 +1,70 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <tuple>
+#include <unordered_map>
+#include <vector>
+
+#include "results/read/row.h"
+
+// The rows of `uctool fabric`, in a form small enough for millions of them.
+namespace uctool::report {
+
+/// From best to worst.
+enum class FlowState : uint8_t { kPassed, kSlow, kInterrupted, kError, kCorrupt };
+std::string_view name(FlowState state);
+
+struct Flow {
+  uint32_t source;  ///< Indexes Fabric::hosts, as `peer` does.
+  uint32_t peer;
+  float bytes_per_s;
+  float latency_ns;
+  uint16_t reason;  ///< Indexes Fabric::reasons.
+  FlowState state;
+  bool retest;
+
+  std::pair<uint32_t, uint32_t> ends() const { return {source, peer}; }
+  double figure(Field field) const { return field == kBytesPerS ? bytes_per_s : latency_ns; }
+};
+
+struct Rail {
+  Row like;                 ///< Its first row that did not fail.
+  std::vector<Flow> flows;  ///< One for each direction of a pair, ordered by ends().
+  std::vector<Flow> lost;   ///< Of hosts that were given up, as their `source`.
+  double median_bytes_per_s = kNothing;
+  double median_latency_ns = kNothing;
+
+  double median(Field field) const { return field == kBytesPerS ? median_bytes_per_s : median_latency_ns; }
+};
+
+struct Fabric {
+  std::vector<std::string> hosts;  ///< In the order of host_before().
+  std::map<std::string, Rail> rails;
+  std::vector<std::string> reasons{""};
+
+  /// The size of `hosts` if there is none of that name.
+  uint32_t find(const std::string& host) const;
+  std::string label(const Flow& flow) const;
+};
+
+/// Puts node9 before node10.
+bool host_before(const std::string& a, const std::string& b);
+/// Of the values that were measured.
+double median(std::vector<double> values);
+
+class FabricBuilder {
+ public:
+  void add(const Row& row);
+  /// Merges each flow's rows: its last retest gives the figures, but a failure in any row stays.
+  Fabric finish() &&;
+
+ private:
+  uint32_t host(const std::string& name);
+  uint16_t reason(const Row& row);
+
+  Fabric fabric_;
+  std::unordered_map<std::string, uint32_t> hosts_;
+};
+
+}  // namespace uctool::report
