@@ -51,8 +51,9 @@ file(GLOB_RECURSE loops CONFIGURE_DEPENDS *_loops.cc mix_*.cc)
 set_source_files_properties(${loops} PROPERTIES COMPILE_OPTIONS -fno-tree-slp-vectorize SKIP_UNITY_BUILD_INCLUSION ON)
 # Every wait runs the session's own loop.
 set_source_files_properties(session/session.cc PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
-# The fuzzers put their own in place of these.
-set_source_files_properties(transport/transports.cc session/cpu.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# Test programs replace these, or have the linker wrap their functions.
+set_source_files_properties(transport/transports.cc session/cpu.cc transport/protocol/connection.cc
+                            PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 set_source_files_properties(base/version.cc PROPERTIES COMPILE_DEFINITIONS UCTOOL_VERSION="${PROJECT_VERSION}")
 
 # Only PMIx's headers are needed: the library is loaded when a launcher has started the program.

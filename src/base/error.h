@@ -17,11 +17,37 @@ enum class Fault : uint8_t {
   kInterrupted,  ///< A signal asked to stop.
 };
 
+/// What went wrong, for the failures that diagnose/symptoms.cc can explain.
+enum class Cause : uint8_t {
+  kOther,
+  kVerbsCall,          ///< A call of libibverbs or libmlx5; Error::code says why.
+  kAddressUnresolved,  ///< The call that resolves the peer's address: to RTR, or for an address handle.
+  kRdmaCm,
+  kNoProgress,  ///< The peer answers on the control connection, but no data moves.
+  kNoActivePort,
+  kDeviceUnusable,  ///< The kernel has a device that libibverbs cannot open.
+  // The status of a CQE.
+  kRetryExceeded,
+  kRnrRetryExceeded,
+  kRemoteAccess,
+  kRemoteOperation,
+  kRemoteInvalidRequest,
+  kLocalProtection,
+  kFlushed,
+  // Asynchronous events.
+  kPortDown,
+  kDeviceFatal,
+};
+
 /// The one exception type. Set-up throws it; the data path never throws.
 struct Error : std::runtime_error {
   Error(Fault fault, const std::string& what, std::string remedy = {})
       : std::runtime_error(what), fault(fault), remedy(std::move(remedy)) {}
 
+  Error because(Cause found) && {
+    cause = found;
+    return std::move(*this);
+  }
   /// "at node2: what (during the stage)", of which the end and the stage may be missing.
   std::string account(bool with_stage = false) const;
   /// Whether it could not start for want of memory, threads, descriptors or the like.
@@ -32,6 +58,7 @@ struct Error : std::runtime_error {
   std::string end;     ///< The far end's name if it happened there, else empty.
   std::string stage;   ///< What the run was doing.
   int code = 0;        ///< errno, if a call failed.
+  Cause cause = Cause::kOther;
 };
 
 /// For a failure whose errno is `code`. If a resource ran out, it is a Fault::kCannotStart with a remedy.
@@ -48,8 +75,8 @@ Error unsupported(const std::string& what, std::string remedy = {});
 
 /// For calls that return null and set errno.
 template <class T>
-T* check_pointer(T* result, std::string_view call) {
-  if (result == nullptr) throw call_failed(call);
+T* check_pointer(T* result, std::string_view call, Cause cause = Cause::kOther) {
+  if (result == nullptr) throw call_failed(call).because(cause);
   return result;
 }
 

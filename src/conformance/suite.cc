@@ -128,7 +128,7 @@ ScenarioResult Suite::attempt(const Scenario& scenario, const Target& target) co
     throw_if_interrupted();                // A signal to the whole group may end a far end first.
     if (error.short_of_resource()) throw;  // That says nothing of the device.
     const bool lacking = error.code == EOPNOTSUPP;
-    outcome.verdict = lacking ? ScenarioResult::Verdict::kSkip : ScenarioResult::Verdict::kFail;
+    outcome.verdict = lacking ? Verdict::kSkip : Verdict::kFail;
     outcome.reason = error.account(/*with_stage=*/!lacking);
   }
   outcome.seconds = seconds(Clock::now() - start);

@@ -4,22 +4,19 @@
 #include <string>
 #include <vector>
 
+#include "base/verdict.h"
 #include "conformance/fixture.h"
 
 namespace uctool::conformance {
 
 struct ScenarioResult {
-  enum class Verdict : uint8_t { kPass, kFail, kSkip };
-
   const Scenario& scenario;
   const Target& target;
   Verdict verdict = Verdict::kPass;
   std::string reason{};
   double seconds = 0;
 
-  std::string_view status() const {
-    return verdict == Verdict::kPass ? "pass" : verdict == Verdict::kFail ? "fail" : "skip";
-  }
+  std::string_view status() const { return name(verdict); }
 };
 
 /// Those whose names match one of the globs in a list, and that make sense on `transport` if there is one.

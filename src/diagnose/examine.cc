@@ -50,7 +50,7 @@ Findings examine(const Sysfs& sys, const Scope& scope) {
       parts.push_back(std::async(examine_device, DeviceSubject{host, scope, device}));
   }
   if (parts.empty()) {
-    out.push_back({"devices", Level::kFail,
+    out.push_back({"devices", Verdict::kFail,
                    scope.port == 0 ? "there is no such device" : "there is no such port",
                    "`uctool info` lists the devices and their ports", scope.device, scope.port});
   }

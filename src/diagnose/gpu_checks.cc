@@ -90,8 +90,8 @@ Finding distances(const std::vector<GpuPath>& paths) {
     parts.push_back(
         fmt::format("{}: GPU {}", kDistanceNames.at(static_cast<size_t>(distance)), fmt::join(names, ", ")));
   const std::string found = fmt::format("{}", fmt::join(parts, "; "));
-  if (gpus.begin()->first <= Distance::kSwitches) return {"gpu_distance", Level::kOk, found};
-  return {"gpu_distance", Level::kNote, found,
+  if (gpus.begin()->first <= Distance::kSwitches) return {"gpu_distance", Verdict::kOk, found};
+  return {"gpu_distance", Verdict::kNote, found,
           "GPUDirect RDMA through the CPU is slower than through a switch, above all between NUMA nodes; "
           "pair each GPU with its nearest NIC"};
 }
@@ -111,26 +111,26 @@ void add_acs(const std::vector<GpuPath>& paths, Findings& out) {
   }
   if (!redirecting.empty()) {
     out.push_back(
-        {"gpu_acs", Level::kWarn,
+        {"gpu_acs", Verdict::kWarn,
          fmt::format("ACS at {} redirects traffic with GPU {} through the CPU", fmt::join(redirecting, ", "),
                      fmt::join(cut_off, ", ")),
          "that slows or breaks GPUDirect RDMA, and does not affect host memory. Virtual machines and some "
          "platforms need ACS, so see the vendor's guide before you turn it off on those bridges"});
   } else if (unread) {
-    out.push_back(
-        {"gpu_acs", Level::kUnknown, "the bridges between it and the GPUs cannot be read", "run it as root"});
+    out.push_back({"gpu_acs", Verdict::kUnknown, "the bridges between it and the GPUs cannot be read",
+                   "run it as root"});
   } else if (std::ranges::any_of(paths, [](const GpuPath& path) { return !path.bridges.empty(); })) {
-    out.push_back({"gpu_acs", Level::kOk, "no switch redirects its traffic with a GPU"});
+    out.push_back({"gpu_acs", Verdict::kOk, "no switch redirects its traffic with a GPU"});
   }
 }
 
 Finding iommu(const Sysfs& function) {
   const std::optional<std::string> type = function.text("iommu_group/type");
   if (!type && function.is_live() && !function.has("iommu_group"))
-    return {"gpu_iommu", Level::kOk, "no IOMMU"};
-  if (!type) return {"gpu_iommu", Level::kUnknown, "its IOMMU group cannot be read"};
-  if (!type->starts_with("DMA")) return {"gpu_iommu", Level::kOk, "the IOMMU domain is of type " + *type};
-  return {"gpu_iommu", Level::kNote, fmt::format("the IOMMU translates its addresses ({})", *type),
+    return {"gpu_iommu", Verdict::kOk, "no IOMMU"};
+  if (!type) return {"gpu_iommu", Verdict::kUnknown, "its IOMMU group cannot be read"};
+  if (!type->starts_with("DMA")) return {"gpu_iommu", Verdict::kOk, "the IOMMU domain is of type " + *type};
+  return {"gpu_iommu", Verdict::kNote, fmt::format("the IOMMU translates its addresses ({})", *type),
           "on many platforms GPUDirect RDMA needs passthrough (iommu=pt), and on some it needs translation"};
 }
 
@@ -139,27 +139,27 @@ Finding iommu(const Sysfs& function) {
 void check_peer_memory(const HostView& host, Findings& out) {
   const Sysfs& sys = host.sys;
   if (find_gpus(sys).empty()) return;
-  const auto add = [&](Level level, const char* found, const char* advice) {
+  const auto add = [&](Verdict level, const char* found, const char* advice) {
     out.push_back({"gpu_peer_memory", level, found, advice});
   };
   // The closed modules taint the kernel with P.
   const std::optional<std::string> taint = sys.bytes("module/nvidia/taint");
   if (sys.has("module/nvidia_peermem") || sys.has("kernel/mm/memory_peers/nv_mem")) {
-    add(Level::kOk, "nvidia-peermem is loaded", "");
+    add(Verdict::kOk, "nvidia-peermem is loaded", "");
   } else if (!sys.is_live() && !sys.has("module")) {
-    add(Level::kUnknown, "the list of kernel modules cannot be read", "");
+    add(Verdict::kUnknown, "the list of kernel modules cannot be read", "");
   } else if (!sys.has("module/nvidia")) {
-    add(Level::kNote, "there are NVIDIA GPUs, but their driver is not loaded", "--mem cuda needs it");
+    add(Verdict::kNote, "there are NVIDIA GPUs, but their driver is not loaded", "--mem cuda needs it");
   } else if (!taint) {
-    add(Level::kUnknown, "nvidia-peermem is not loaded, and the driver's kind cannot be read",
+    add(Verdict::kUnknown, "nvidia-peermem is not loaded, and the driver's kind cannot be read",
         "`uctool reg --mem cuda` tries dma-buf");
   } else if (taint->find('P') != std::string::npos) {
-    add(Level::kNote,
+    add(Verdict::kNote,
         "no NIC can register GPU memory: nvidia-peermem is not loaded, and NVIDIA's closed modules have no "
         "dma-buf",
         "for GPUDirect RDMA, `modprobe nvidia-peermem` or install the open kernel modules");
   } else {
-    add(Level::kNote,
+    add(Verdict::kNote,
         "nvidia-peermem is not loaded, so GPUDirect RDMA rests on the dma-buf of NVIDIA's open modules",
         "that needs Linux 5.12 and a GPU that offers it; `uctool reg --mem cuda` tries it");
   }
@@ -181,7 +181,8 @@ void check_gpu_paths(const DeviceSubject& subject, Findings& out) {
     if (placed(nic) && placed(chain)) paths.push_back(trace(nic, chain));
   }
   if (paths.size() != gpus.size()) {
-    out.push_back({"gpu_distance", Level::kUnknown, "the PCIe tree between it and the GPUs cannot be read"});
+    out.push_back(
+        {"gpu_distance", Verdict::kUnknown, "the PCIe tree between it and the GPUs cannot be read"});
     return;
   }
   out.push_back(distances(paths));

@@ -40,14 +40,14 @@ void check_devices(const HostView& host, Findings& out) {
   names.reserve(host.devices.size());
   for (const DeviceView& device : host.devices) names.push_back(device.name);
   if (!names.empty()) {
-    out.push_back({"devices", Level::kOk, fmt::format("{}", fmt::join(names, ", "))});
+    out.push_back({"devices", Verdict::kOk, fmt::format("{}", fmt::join(names, ", "))});
   } else if (const std::optional<std::string> card = rdma_card(host.sys)) {
-    out.push_back({"devices", Level::kFail,
+    out.push_back({"devices", Verdict::kFail,
                    fmt::format("there is no RDMA device, though the PCI card {} looks like one", *card),
                    "its RDMA driver is not loaded, or this container was not given the device: try `modprobe "
                    "mlx5_ib` or the card's own driver, and read `dmesg`"});
   } else {
-    out.push_back({"devices", Level::kFail, "there is no RDMA device",
+    out.push_back({"devices", Verdict::kFail, "there is no RDMA device",
                    "only --tl self, shm and tcp can run; for a software device on a network interface, run "
                    "`modprobe rdma_rxe && rdma link add rxe0 type rxe netdev eth0`"});
   }
@@ -57,12 +57,12 @@ void check_memlock(const HostView& host, Findings& out) {
   constexpr rlim_t kEnoughForMostRuns = 64 << 20;
   rlimit limit{};
   if (!host.sys.is_live() || getrlimit(RLIMIT_MEMLOCK, &limit) != 0) {
-    out.push_back({"memlock", Level::kUnknown, "the limit on locked memory is not in sysfs"});
+    out.push_back({"memlock", Verdict::kUnknown, "the limit on locked memory is not in sysfs"});
   } else if (limit.rlim_cur == RLIM_INFINITY || may_lock_any_amount()) {
-    out.push_back({"memlock", Level::kOk, "locked memory is unlimited"});
+    out.push_back({"memlock", Verdict::kOk, "locked memory is unlimited"});
   } else {
     out.push_back(
-        {"memlock", limit.rlim_cur < kEnoughForMostRuns ? Level::kFail : Level::kWarn,
+        {"memlock", limit.rlim_cur < kEnoughForMostRuns ? Verdict::kFail : Verdict::kWarn,
          fmt::format("locked memory is limited to {} bytes", limit.rlim_cur),
          "every registered buffer and queue counts against it; run `ulimit -l unlimited`, which may need "
          "`* - memlock unlimited` in /etc/security/limits.conf, LimitMEMLOCK=infinity for a service, or "
@@ -73,11 +73,11 @@ void check_memlock(const HostView& host, Findings& out) {
 void check_cpu(const HostView& host, Findings& out) {
   const auto governor = host.sys.text("devices/system/cpu/cpu0/cpufreq/scaling_governor");
   if (!governor) {
-    out.push_back({"cpu_governor", Level::kUnknown, "the CPU's frequency governor cannot be read"});
+    out.push_back({"cpu_governor", Verdict::kUnknown, "the CPU's frequency governor cannot be read"});
   } else if (governor == "performance") {
-    out.push_back({"cpu_governor", Level::kOk, "the CPU's frequency governor is performance"});
+    out.push_back({"cpu_governor", Verdict::kOk, "the CPU's frequency governor is performance"});
   } else {
-    out.push_back({"cpu_governor", Level::kNote, "the CPU's frequency governor is " + *governor,
+    out.push_back({"cpu_governor", Verdict::kNote, "the CPU's frequency governor is " + *governor,
                    "timings stay right, but latency may be higher; `cpupower frequency-set -g performance`"});
   }
   for (const Sysfs& cgroup : own_cgroups(host.sys)) {
@@ -85,7 +85,7 @@ void check_cpu(const HostView& host, Findings& out) {
     const std::optional<uint64_t> quota = leading_number(limit);
     const std::optional<uint64_t> period = leading_number(limit.substr(limit.find(' ') + 1));
     if (!quota || !period || *quota >= *period * 2) continue;
-    out.push_back({"cpu_quota", Level::kNote,
+    out.push_back({"cpu_quota", Verdict::kNote,
                    fmt::format("this cgroup may use {:.2g} CPUs",
                                static_cast<double>(*quota) / static_cast<double>(*period)),
                    "a polling end that is throttled shows as stalls; raise " + cgroup.path() + "/cpu.max"});

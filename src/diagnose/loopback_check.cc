@@ -31,15 +31,16 @@ Finding try_operations(const RdmaFacts& facts, const PortFacts& port) {
   }
   if (iface->counters()["mlx5.wrong_atomics"] != 0) wrong.emplace_back("masked atomics");
   if (!wrong.empty()) {
-    return {"loopback", Level::kFail,
+    return {"loopback", Verdict::kFail,
             fmt::format("the device gets its own {} wrong, with no cable involved", fmt::join(wrong, ", ")),
             "programs that use them get errors or wrong results; update the firmware, and if that does not "
             "mend it, "
             "replace the card"};
   }
   if (trial.silent())
-    return {"loopback", Level::kUnknown, "the port does not answer itself, so its operations were not tried"};
-  return {"loopback", Level::kOk, "each operation that it offers is right, from the port to itself"};
+    return {"loopback", Verdict::kUnknown,
+            "the port does not answer itself, so its operations were not tried"};
+  return {"loopback", Verdict::kOk, "each operation that it offers is right, from the port to itself"};
 }
 
 }  // namespace
@@ -55,7 +56,7 @@ void check_loopback(const PortSubject& subject, Findings& out) {
     out.push_back(try_operations(facts, *port));
   } catch (const Error& error) {
     out.push_back(
-        {"loopback", Level::kUnknown, std::string("its operations could not be tried: ") + error.what()});
+        {"loopback", Verdict::kUnknown, std::string("its operations could not be tried: ") + error.what()});
   }
 }
 

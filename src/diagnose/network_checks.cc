@@ -41,10 +41,10 @@ void check_shared_subnet(const PortSubject& subject, Findings& out) {
   };
   const auto culprit = std::find_if(sharers.begin(), sharers.end(), answers_for_others);
   if (culprit == sharers.end()) {
-    out.push_back({"arp", Level::kOk, "no other interface answers ARP for " + netdev});
+    out.push_back({"arp", Verdict::kOk, "no other interface answers ARP for " + netdev});
     return;
   }
-  out.push_back({"arp", Level::kWarn,
+  out.push_back({"arp", Verdict::kWarn,
                  fmt::format("{} shares a subnet with {}{}, which answers ARP for it", netdev,
                              carries_rdma(subject.host, *culprit) ? "the RDMA interface " : "", *culprit),
                  "peers may send to the wrong port, and time out; run `sysctl net.ipv4.conf.all.arp_ignore=1 "
@@ -55,17 +55,18 @@ Finding judge_route(const PortSubject& subject, const GidFacts& gid) {
   const std::string& peer = subject.scope.peer_address;
   const std::string netdev = subject.port.netdev_of(gid.index);
   const std::optional<RouteAnswer> route = look_up_route(gid.ip(), peer);
-  if (!route || netdev.empty()) return {"route", Level::kUnknown, "the route to " + peer + " cannot be read"};
+  if (!route || netdev.empty())
+    return {"route", Verdict::kUnknown, "the route to " + peer + " cannot be read"};
   if (route->error != 0) {  // Not a failure: the interface may be in a VRF, with routes of its own.
     return {
-        "route", Level::kWarn,
+        "route", Verdict::kWarn,
         fmt::format("there is no route from {} to {}: {}", gid.ip(), peer,
                     std::generic_category().message(route->error)),
         fmt::format("RoCE v2 follows the IP routes; run `ip route add {} via GATEWAY dev {}`", peer, netdev)};
   }
   if (route->netdev == netdev || route->netdev == "lo")
-    return {"route", Level::kOk, fmt::format("the route to {} leaves by {}", peer, route->netdev)};
-  return {"route", Level::kWarn,
+    return {"route", Verdict::kOk, fmt::format("the route to {} leaves by {}", peer, route->netdev)};
+  return {"route", Verdict::kWarn,
           fmt::format("the route to {} leaves by {}, but GID {} is on {}", peer, route->netdev, gid.index,
                       netdev),
           fmt::format("packets may take the wrong port, and time out; run `ip rule add from {0} table 100 && "
@@ -80,11 +81,11 @@ void check_netdev(const PortSubject& subject, Findings& out) {
   if (!port.active() || !port.ethernet()) return;
   const auto state = has_netdev(port) ? netdev_folder(subject, port.netdev).text("operstate") : std::nullopt;
   if (!state || state == "unknown") {
-    out.push_back({"netdev", Level::kUnknown, "the state of its network interface cannot be read"});
+    out.push_back({"netdev", Verdict::kUnknown, "the state of its network interface cannot be read"});
   } else if (state == "up") {
-    out.push_back({"netdev", Level::kOk, port.netdev + " is up"});
+    out.push_back({"netdev", Verdict::kOk, port.netdev + " is up"});
   } else {
-    out.push_back({"netdev", Level::kFail, fmt::format("{} is {}", port.netdev, *state),
+    out.push_back({"netdev", Verdict::kFail, fmt::format("{} is {}", port.netdev, *state),
                    fmt::format("RoCE runs over it; run `ip link set {} up`", port.netdev)});
   }
 }
@@ -97,19 +98,19 @@ void check_mtu(const PortSubject& subject, Findings& out) {
   const auto frame = has_netdev(port) ? netdev_folder(subject, port.netdev).number("mtu") : std::nullopt;
   if (frame && (port.verbs ? port.verbs->mtu < kLargest : *frame < kLargest + kRoceHeaders)) {
     out.push_back(
-        {"mtu", Level::kWarn,
+        {"mtu", Verdict::kWarn,
          fmt::format("{} has MTU {}, too small for RoCE's {}-byte packets", port.netdev, *frame, kLargest),
          fmt::format(
              "smaller packets cost 2% to 5% of the bandwidth, or more; run `ip link set {} mtu 4200` on "
              "every host, once the switches allow it",
              port.netdev)});
   } else if (port.verbs && port.verbs->mtu < kLargest) {
-    out.push_back({"mtu", Level::kNote, fmt::format("its MTU is {}", port.verbs->mtu),
+    out.push_back({"mtu", Verdict::kNote, fmt::format("its MTU is {}", port.verbs->mtu),
                    "4096 gives more bandwidth, if the card and the switch port allow it"});
   } else if (port.verbs || frame) {
-    out.push_back({"mtu", Level::kOk, fmt::format("its MTU is {}", kLargest)});
+    out.push_back({"mtu", Verdict::kOk, fmt::format("its MTU is {}", kLargest)});
   } else {
-    out.push_back({"mtu", Level::kUnknown, "its MTU cannot be read"});
+    out.push_back({"mtu", Verdict::kUnknown, "its MTU cannot be read"});
   }
 }
 
@@ -125,14 +126,15 @@ void check_bond(const PortSubject& subject, Findings& out) {
     const auto state = netdev_folder(subject, member).text("bonding_slave/mii_status");
     if (state == "up") continue;
     out.push_back(
-        state ? Finding{"bond", Level::kWarn, fmt::format("{}, a member of {}, is {}", member, bond, *state),
-                        fmt::format("the bond lacks its share; check its cable, and `ethtool {}`", member)}
-              : Finding{"bond", Level::kUnknown,
-                        fmt::format("the state of {} in {} cannot be read", member, bond)});
+        state
+            ? Finding{"bond", Verdict::kWarn, fmt::format("{}, a member of {}, is {}", member, bond, *state),
+                      fmt::format("the bond lacks its share; check its cable, and `ethtool {}`", member)}
+            : Finding{"bond", Verdict::kUnknown,
+                      fmt::format("the state of {} in {} cannot be read", member, bond)});
   }
   const std::string mode = folder.text("mode").value_or("");
   if (count < 2 || mode.starts_with("active-backup")) return;
-  out.push_back({"bond", Level::kNote,
+  out.push_back({"bond", Verdict::kNote,
                  fmt::format("{} bonds {} links ({})", bond, count, mode.substr(0, mode.find(' '))),
                  fmt::format("a queue pair uses only one of them; measure with `-q {}`", 4 * count)});
 }

@@ -16,18 +16,18 @@ std::string card_of(const DeviceView& device) {
 
 Finding judge_link(const std::vector<Sysfs>& chain, const PcieLink& link) {
   const std::optional<PcieLink> best = pcie_link(chain[0], "max");
-  if (!best) return {"pcie_link", Level::kUnknown, "the card's fastest PCIe link cannot be read"};
+  if (!best) return {"pcie_link", Verdict::kUnknown, "the card's fastest PCIe link cannot be read"};
   if (link.bits_per_s() >= best->bits_per_s())
-    return {"pcie_link", Level::kOk, "PCIe runs at " + link.text()};
+    return {"pcie_link", Verdict::kOk, "PCIe runs at " + link.text()};
   const std::optional<PcieLink> slot = chain.size() > 1 ? pcie_link(chain[1], "max") : std::nullopt;
   const bool all_of_slot = slot && link.lanes >= std::min(slot->lanes, best->lanes) &&
                            link.gigatransfers >= std::min(slot->gigatransfers, best->gigatransfers);
   const std::string found = fmt::format("PCIe runs at {}, but the card can do {}", link.text(), best->text());
   if (all_of_slot) {  // pcie_capacity says whether that matters.
-    return {"pcie_link", Level::kNote, found, fmt::format("its slot offers only {}", slot->text())};
+    return {"pcie_link", Verdict::kNote, found, fmt::format("its slot offers only {}", slot->text())};
   }
   return {
-      "pcie_link", Level::kWarn, found,
+      "pcie_link", Verdict::kWarn, found,
       fmt::format(
           "that may limit bandwidth; reseat the card, and see the slot's BIOS settings and `lspci -vv -s {}`",
           chain[0].name())};
@@ -51,8 +51,8 @@ Finding judge_capacity(const DeviceSubject& subject) {
   const std::string found =
       fmt::format("PCIe ({}) carries {:.0f} Gb/s, and the card's active ports {:.0f} Gb/s", placement.pcie,
                   placement.pcie_bits_per_s / 1e9, all / 1e9);
-  if (placement.pcie_bits_per_s >= all) return {"pcie_capacity", Level::kOk, found};
-  return {"pcie_capacity", Level::kWarn, found,
+  if (placement.pcie_bits_per_s >= all) return {"pcie_capacity", Verdict::kOk, found};
+  return {"pcie_capacity", Verdict::kWarn, found,
           fmt::format("{}; move the card to a faster or wider slot",
                       placement.pcie_bits_per_s >= own ? "one port can run at full rate, but not all at once"
                                                        : "the port cannot reach its rate")};
@@ -66,11 +66,11 @@ Finding judge_errors(const Sysfs& function) {
   const auto nonfatal = total("aer_dev_nonfatal", "TOTAL_ERR_NONFATAL");
   const auto fatal = total("aer_dev_fatal", "TOTAL_ERR_FATAL");
   if (!corrected || !nonfatal || !fatal)
-    return {"pcie_errors", Level::kUnknown, "PCIe error counts cannot be read"};
-  if (*corrected + *nonfatal + *fatal == 0) return {"pcie_errors", Level::kOk, "no PCIe errors since boot"};
+    return {"pcie_errors", Verdict::kUnknown, "PCIe error counts cannot be read"};
+  if (*corrected + *nonfatal + *fatal == 0) return {"pcie_errors", Verdict::kOk, "no PCIe errors since boot"};
   constexpr uint64_t kManyCorrected = 1000;
   return {"pcie_errors",
-          *nonfatal + *fatal != 0 || *corrected >= kManyCorrected ? Level::kWarn : Level::kNote,
+          *nonfatal + *fatal != 0 || *corrected >= kManyCorrected ? Verdict::kWarn : Verdict::kNote,
           fmt::format("PCIe errors since boot: {} corrected, {} uncorrected, {} fatal", *corrected, *nonfatal,
                       *fatal),
           "if they keep rising, reseat the card or its riser; `dmesg | grep AER` says when they came"};
@@ -86,7 +86,7 @@ void check_pcie(const DeviceSubject& subject, Findings& out) {
   if (link && !chain.empty()) {
     out.insert(out.end(), {judge_link(chain, *link), judge_capacity(subject)});
   } else {
-    out.push_back({"pcie_link", Level::kUnknown, "the PCIe link cannot be read"});
+    out.push_back({"pcie_link", Verdict::kUnknown, "the PCIe link cannot be read"});
   }
   out.push_back(judge_errors(function));
 }
@@ -95,7 +95,7 @@ void check_numa(const DeviceSubject& subject, Findings& out) {
   if (subject.device.software) return;
   const Placement placement = read_placement(subject.device.dir);
   if (!placement.near(0).has_value()) {
-    out.push_back({"numa", Level::kUnknown, "its NUMA node is not known"});
+    out.push_back({"numa", Verdict::kUnknown, "its NUMA node is not known"});
     return;
   }
   const std::string found =
@@ -105,8 +105,8 @@ void check_numa(const DeviceSubject& subject, Findings& out) {
   for (int cpu = 0; !reachable && cpu < CPU_SETSIZE; ++cpu)
     reachable = CPU_ISSET(static_cast<size_t>(cpu), &allowed) && placement.near(cpu) == true;
   out.push_back(
-      reachable ? Finding{"numa", Level::kOk, found}
-                : Finding{"numa", Level::kWarn, found + ", none of which this process may use",
+      reachable ? Finding{"numa", Verdict::kOk, found}
+                : Finding{"numa", Verdict::kWarn, found + ", none of which this process may use",
                           fmt::format("its traffic would cross between sockets; run under `numactl -N {0} -m "
                                       "{0}`, or ask the scheduler for those CPUs",
                                       placement.numa_node)});

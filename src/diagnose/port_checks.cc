@@ -25,9 +25,9 @@ Finding why_down(const PortSubject& subject) {
   const std::string netdev = port.netdev.empty() ? "NETDEV" : port.netdev;
   const bool disabled = port.dir.number("phys_state") == kDisabled;
   return {"state",
-          wanted   ? Level::kFail
-          : was_up ? Level::kWarn
-                   : Level::kNote,
+          wanted   ? Verdict::kFail
+          : was_up ? Verdict::kWarn
+                   : Verdict::kNote,
           fmt::format("the link is down ({}){}", port.dir.text("phys_state").value_or("no physical state"),
                       was_up ? ", and has been up before" : ""),
           port.ethernet() ? "if the port should be in use, run `ip link set " + netdev +
@@ -42,10 +42,10 @@ Finding why_down(const PortSubject& subject) {
 Finding judge_lid(const PortView& port) {
   const std::optional<uint64_t> lid = port.dir.number("lid");
   const std::optional<uint64_t> manager = port.dir.number("sm_lid");
-  if (!lid || !manager) return {"subnet_manager", Level::kUnknown, "its LID cannot be read"};
+  if (!lid || !manager) return {"subnet_manager", Verdict::kUnknown, "its LID cannot be read"};
   const std::string found = fmt::format("its LID is {}, and the subnet manager's is {}", *lid, *manager);
-  if (*lid != 0 && *lid != 0xffff && *manager != 0) return {"subnet_manager", Level::kOk, found};
-  return {"subnet_manager", Level::kFail, found,
+  if (*lid != 0 && *lid != 0xffff && *manager != 0) return {"subnet_manager", Verdict::kOk, found};
+  return {"subnet_manager", Verdict::kFail, found,
           "no subnet manager has given it an address; see `sminfo`, and start `opensm` on one host or on the "
           "switch"};
 }
@@ -58,15 +58,15 @@ Finding judge_pkeys(const PortView& port) {
     for (const std::string& slot : port.dir.list("pkeys")) {
       if (const auto pkey = port.dir.number("pkeys/" + slot)) pkeys.push_back(static_cast<uint16_t>(*pkey));
     }
-    if (pkeys.empty()) return {"pkeys", Level::kUnknown, "the P_Key table cannot be read"};
+    if (pkeys.empty()) return {"pkeys", Verdict::kUnknown, "the P_Key table cannot be read"};
   }
   std::erase_if(pkeys, [](uint16_t pkey) { return (pkey & 0x7fff) == 0; });
   if (pkeys.empty())
-    return {"pkeys", Level::kFail, "it is in no partition",
+    return {"pkeys", Verdict::kFail, "it is in no partition",
             "it can reach nobody; add it to the subnet manager's partitions.conf"};
   const std::string found = fmt::format("its P_Keys are {:#06x}", fmt::join(pkeys, ", "));
-  if (*std::max_element(pkeys.begin(), pkeys.end()) > 0x8000) return {"pkeys", Level::kOk, found};
-  return {"pkeys", Level::kWarn, found + ", each a limited membership",
+  if (*std::max_element(pkeys.begin(), pkeys.end()) > 0x8000) return {"pkeys", Verdict::kOk, found};
+  return {"pkeys", Verdict::kWarn, found + ", each a limited membership",
           "two limited members cannot talk; make it `full` in the subnet manager's partitions.conf"};
 }
 
@@ -78,12 +78,12 @@ void check_state(const PortSubject& subject, Findings& out) {
   constexpr uint64_t kArmed = 3;
   const uint64_t state = port.state.value_or(0);
   if (state == 0) {
-    out.push_back({"state", Level::kUnknown, "its state cannot be read"});
+    out.push_back({"state", Verdict::kUnknown, "its state cannot be read"});
   } else if (port.active()) {
-    out.push_back({"state", Level::kOk, "it is active"});
+    out.push_back({"state", Verdict::kOk, "it is active"});
   } else if (state == kInit || state == kArmed) {
     out.push_back(
-        {"state", Level::kFail,
+        {"state", Verdict::kFail,
          fmt::format("the link is up, but no subnet manager has made it active ({})",
                      port.dir.text("state").value_or("")),
          "it carries no data until one does; start `opensm` on one host, or the manager on the switch"});
@@ -96,7 +96,7 @@ void check_rate(const PortSubject& subject, Findings& out) {
   const PortView& port = subject.port;
   if (!port.active() || subject.device.software) return;
   if (!(port.bits_per_s > 0)) {
-    out.push_back({"rate", Level::kUnknown, "its rate cannot be read"});
+    out.push_back({"rate", Verdict::kUnknown, "its rate cannot be read"});
     return;
   }
   // One or two lanes are no fault in themselves, so only a like port can show that this one is slow.
@@ -111,8 +111,8 @@ void check_rate(const PortSubject& subject, Findings& out) {
   const std::string found = "it runs at " + port.dir.text("rate").value_or("");
   out.push_back(
       best == port.bits_per_s
-          ? Finding{"rate", Level::kOk, found}
-          : Finding{"rate", Level::kWarn,
+          ? Finding{"rate", Verdict::kOk, found}
+          : Finding{"rate", Verdict::kWarn,
                     fmt::format("{}, while a like port here runs at {:g} Gb/sec", found, best / 1e9),
                     "unless it is meant to be slower, reseat or replace the cable, and check the switch "
                     "port's speed"});
@@ -127,7 +127,7 @@ void check_gids(const PortSubject& subject, Findings& out) {
   const PortView& port = subject.port;
   if (!port.active() || subject.device.iwarp) return;
   if (!port.gids) {
-    out.push_back({"gids", Level::kUnknown, "the GID table cannot be read"});
+    out.push_back({"gids", Verdict::kUnknown, "the GID table cannot be read"});
     return;
   }
   const std::vector<GidFacts>& gids = *port.gids;
@@ -136,16 +136,16 @@ void check_gids(const PortSubject& subject, Findings& out) {
   const std::string found = "its GIDs are " + list_gids(gids);
   const auto any = [&](auto test) { return std::any_of(gids.begin(), gids.end(), test); };
   if (gids.empty()) {
-    out.push_back({"gids", Level::kFail, "its GID table is empty",
+    out.push_back({"gids", Verdict::kFail, "its GID table is empty",
                    port.ethernet() ? "RoCE takes its GIDs from IP addresses; " + add
                                    : "the port has no GUID; give it one on its host"});
   } else if (port.ethernet() && !any([](const GidFacts& gid) { return gid.type == GidType::kRoceV2; })) {
-    out.push_back({"gids", Level::kWarn, found + ": none is RoCE v2",
+    out.push_back({"gids", Verdict::kWarn, found + ": none is RoCE v2",
                    "RoCE v1 crosses no router, and cannot talk to v2"});
   } else if (port.ethernet() && !any([](const GidFacts& gid) { return !gid.link_local(); })) {
-    out.push_back({"gids", Level::kWarn, found + ": all are link-local", "those cross no router; " + add});
+    out.push_back({"gids", Verdict::kWarn, found + ": all are link-local", "those cross no router; " + add});
   } else {
-    out.push_back({"gids", Level::kOk, found});
+    out.push_back({"gids", Verdict::kOk, found});
   }
 }
 
@@ -153,7 +153,7 @@ void check_counters(const PortSubject& subject, Findings& out) {
   constexpr uint64_t kManyFlaps = 20;  // A few come with every restart of the switch.
   const PortCounters counters = read_port_counters(subject.port.dir);
   if (counters.empty()) {
-    out.push_back({"counters", Level::kUnknown, "its error counters cannot be read"});
+    out.push_back({"counters", Verdict::kUnknown, "its error counters cannot be read"});
     return;
   }
   const size_t before = out.size();
@@ -165,7 +165,7 @@ void check_counters(const PortSubject& subject, Findings& out) {
     const auto& [name, value] = *found;
     if (info.stuck_at(value)) stuck.push_back(fmt::format("{} at {}", name, value));
     if (info.trouble == Trouble::kLinkFlap && value >= kManyFlaps) {
-      out.push_back({"link_flaps", Level::kWarn, fmt::format("{} has reached {}", name, value),
+      out.push_back({"link_flaps", Verdict::kWarn, fmt::format("{} has reached {}", name, value),
                      fmt::format("each flap breaks running jobs; {}", about(info.trouble).advice)});
     } else if (!info.stuck_at(value) && info.trouble != Trouble::kCongestion) {
       errors.push_back({name, info.trouble, value});
@@ -173,15 +173,15 @@ void check_counters(const PortSubject& subject, Findings& out) {
   }
   if (!stuck.empty()) {
     out.push_back(
-        {"stuck_counters", Level::kNote,
+        {"stuck_counters", Verdict::kNote,
          fmt::format("counters are stuck at their maximum: {}", fmt::join(stuck, ", ")),
          "they can show no new errors; on InfiniBand, `perfquery -R -C DEVICE -P PORT` clears them"});
   }
   if (!errors.empty()) {
-    out.push_back({"counters", Level::kNote, "since its counters were cleared: " + describe(errors),
+    out.push_back({"counters", Verdict::kNote, "since its counters were cleared: " + describe(errors),
                    "these may be old; `uctool doctor HOST` shows whether they rise under load"});
   }
-  if (out.size() == before) out.push_back({"counters", Level::kOk, "it has counted no errors"});
+  if (out.size() == before) out.push_back({"counters", Verdict::kOk, "it has counted no errors"});
 }
 
 }  // namespace uctool

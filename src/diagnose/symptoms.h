@@ -8,8 +8,7 @@
 namespace uctool {
 
 struct Symptom {
-  /// Words that the error holds. Errors cross the control channel as text, so that is what is matched.
-  std::string_view sign;
+  Cause sign;
   /// The checks that could explain it, between spaces. With none, the hosts need not be examined.
   std::string_view checks;
   bool probe = false;  ///< Whether trying the path again can tell more.

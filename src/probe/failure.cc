@@ -19,7 +19,7 @@ class Clues {
       ends_ = error.end.empty() ? std::vector<size_t>{0, 1} : std::vector<size_t>{1, 0};
   }
 
-  void add_checks(Level level) {
+  void add_checks(Verdict level) {
     for (const size_t end : ends_) {
       for (const Finding& finding : report_.ends[end]) {
         if (finding.level == level && symptom_.explained_by(finding.check) && !about_limits(finding))
@@ -34,7 +34,7 @@ class Clues {
       if ((end == ends_[0]) != where_it_failed) continue;
       for (const Finding& finding : report_.ends[end]) {
         if (about_limits(finding) && symptom_.explained_by(finding.check) &&
-            (finding.level >= Level::kWarn || !where_it_failed))
+            (finding.level >= Verdict::kWarn || !where_it_failed))
           all.push_back({names_[end], finding});
       }
     }
@@ -42,7 +42,7 @@ class Clues {
 
   void add_probes(bool carried) {
     for (Finding finding : report_.path) {
-      if (finding.level != Level::kFail || (finding.check != "probe_byte" && finding.check != "probe_mtu"))
+      if (finding.level != Verdict::kFail || (finding.check != "probe_byte" && finding.check != "probe_mtu"))
         continue;
       if (carried && finding.check == "probe_byte")
         finding.found.insert(0, "the path was lost during the run: now ");
@@ -59,7 +59,7 @@ class Clues {
       const PathEnd& port = trace.route.path.ends[end];
       all.push_back(
           {names_[end],
-           {"counters", Level::kWarn, "during the run: " + describe(changes), "", port.device, port.port}});
+           {"counters", Verdict::kWarn, "during the run: " + describe(changes), "", port.device, port.port}});
     }
   }
 
@@ -78,11 +78,11 @@ class Clues {
 
 Clue usual_cause(const Symptom& symptom, bool path_works) {
   if (!path_works)
-    return {"", {"error", Level::kFail, std::string(symptom.cause), std::string(symptom.advice)}};
-  return {
-      "",
-      {"error", Level::kFail, "loss under load, or a short outage: single packets arrive now, full ones too",
-       std::string(about(Trouble::kLoss).advice)}};
+    return {"", {"error", Verdict::kFail, std::string(symptom.cause), std::string(symptom.advice)}};
+  return {"",
+          {"error", Verdict::kFail,
+           "loss under load, or a short outage: single packets arrive now, full ones too",
+           std::string(about(Trouble::kLoss).advice)}};
 }
 
 /// So that its log has the cause too, and not only the error.
@@ -99,14 +99,14 @@ Diagnosis weigh(const ConnectPlan& plan, const Error& error, const Symptom& symp
                 const std::optional<RunTrace>& trace) {
   Clues clues(plan, error, symptom, report);
   clues.add_limits(/*where_it_failed=*/true);
-  clues.add_checks(Level::kFail);
+  clues.add_checks(Verdict::kFail);
   clues.add_probes(trace && trace->carried);
   const bool path_works = std::any_of(report.path.begin(), report.path.end(), [](const Finding& finding) {
-    return finding.check == "probe_mtu" && finding.level == Level::kOk;
+    return finding.check == "probe_mtu" && finding.level == Verdict::kOk;
   });
   if (clues.all.empty() && !symptom.cause.empty()) clues.all.push_back(usual_cause(symptom, path_works));
   const bool found = !clues.all.empty();
-  clues.add_checks(Level::kWarn);
+  clues.add_checks(Verdict::kWarn);
   if (found) clues.add_limits(/*where_it_failed=*/false);
   if (trace && symptom.probe) clues.add_counters(*trace);
   if (!found) return {std::nullopt, clues.all};
@@ -134,7 +134,7 @@ Diagnosis diagnose_failure(const ConnectPlan& plan, const Error& error, const st
     if (report.unreachable) {
       diagnosis.others.push_back(
           {"",
-           {"probe_control", Level::kUnknown,
+           {"probe_control", Verdict::kUnknown,
             fmt::format("the far end could not be examined: {}", report.unreachable->what())}});
     } else if (diagnosis.cause) {
       tell_server(plan, *diagnosis.cause);

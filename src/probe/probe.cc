@@ -27,7 +27,7 @@ Scope scope_of(const Path& path, size_t end) {
 
 /// The error as a finding. `check` is the stage that it stopped.
 Finding failure(const std::string& check, const Error& error) {
-  return {check, Level::kFail, error.account(), error.remedy};
+  return {check, Verdict::kFail, error.account(), error.remedy};
 }
 
 bool about_the_path(const Error& error) {
@@ -65,7 +65,7 @@ class Prober {
  private:
   void examine_ends(Peer& peer, const std::array<HostFacts, 2>& hosts) {
     report_.hosts = hosts;
-    report_.path.push_back({"probe_control", Level::kOk, "the control connection works"});
+    report_.path.push_back({"probe_control", Verdict::kOk, "the control connection works"});
     std::array scopes = {scope_of(plan_.route.path.ends[0]), scope_of(plan_.route.path.ends[1])};
     std::optional<Route> route;
     try {
@@ -88,10 +88,10 @@ class Prober {
   void describe_route(const Route& route) {
     const std::string transport(route.transport->name);
     if (!route.transport->rdma()) {
-      report_.path.push_back({"path", Level::kOk, "the probes use " + transport});
+      report_.path.push_back({"path", Verdict::kOk, "the probes use " + transport});
       return;
     }
-    report_.path.push_back({"path", Level::kOk,
+    report_.path.push_back({"path", Verdict::kOk,
                             fmt::format("{} from {} to {}: {}", transport, route.device(0), route.device(1),
                                         route.path.summary)});
     for (const Finding& finding : compare_ports(route.path.ports[0], route.path.ports[1]))
@@ -106,12 +106,12 @@ class Prober {
                                          : failure("probe_byte", *outcome.error));
       return;
     }
-    report_.path.push_back({"probe_byte", Level::kOk, "one byte arrives, each way"});
+    report_.path.push_back({"probe_byte", Verdict::kOk, "one byte arrives, each way"});
     if (stopped_by(Stage::kFullPackets)) {
       report_.path.push_back(path_failed ? large_packets_lost(route) : failure("probe_mtu", *outcome.error));
       return;
     }
-    report_.path.push_back({"probe_mtu", Level::kOk, "full packets arrive, each way"});
+    report_.path.push_back({"probe_mtu", Verdict::kOk, "full packets arrive, each way"});
     if (outcome.error) {
       Finding broke = failure("probe_load", *outcome.error);
       broke.found = "single packets arrive, but under load " + broke.found;
@@ -125,7 +125,7 @@ class Prober {
   Finding nothing_arrives(const Error& error, const Route& route) const {
     const std::string why =
         fmt::format("the control connection works, but not one byte arrives over {}", route.transport->name);
-    Finding finding{"probe_byte", Level::kFail, why};
+    Finding finding{"probe_byte", Verdict::kFail, why};
     if (route.transport->rdma()) finding.found += fmt::format(" ({})", route.path.summary);
     const std::vector<AlternatePath> others = alternate_paths(plan_.route.path, route);
     for (const AlternatePath& alternate : others) {
@@ -157,7 +157,7 @@ class Prober {
   Finding large_packets_lost(const Route& route) const {
     const uint32_t full = route.path.ends[0].mtu;
     Finding finding{
-        "probe_mtu", Level::kFail, "one byte arrives, but the path drops large packets",
+        "probe_mtu", Verdict::kFail, "one byte arrives, but the path drops large packets",
         "a switch or a router on it has a smaller MTU than the ends; raise that, or lower theirs"};
     if (!route.transport->rdma() || route.path.ends[0].rdma_cm) return finding;
     for (uint32_t mtu = full / 2; mtu >= 256; mtu /= 2) {
@@ -181,22 +181,22 @@ class Prober {
 
   Finding judge_load(const Result& row) const {
     Finding finding{
-        "probe_load", Level::kOk,
+        "probe_load", Verdict::kOk,
         fmt::format("puts of 64K run at {:.3g} Gb/s", row.bandwidth.value().bytes_per_s() * 8e-9)};
     if (row.link_share) finding.found += fmt::format(", {:.0f}% of the link's rate", 100 * *row.link_share);
     const std::string changes = row.changes_text();
     if (!changes.empty()) finding.found += "; " + changes;
     if (const std::string unstable = Thresholds{}.instability(row); !unstable.empty() && changes.empty()) {
-      finding.level = Level::kWarn;
+      finding.level = Verdict::kWarn;
       finding.found += "; " + unstable;
       finding.advice =
           "look for a link that flaps or pauses, with `uctool put HOST --mode bw -D 1m --interval 1s`";
     } else if (const std::optional<Trouble> trouble = row.worst_trouble();
                trouble && trouble != Trouble::kCongestion) {
-      finding.level = Level::kWarn;
+      finding.level = Verdict::kWarn;
       finding.advice = about(*trouble).advice;
     } else if (row.link_share.value_or(1) < kFullShare && !any_software_device()) {
-      finding.level = row.limit || row.link_share < 0.5 ? Level::kWarn : Level::kNote;
+      finding.level = row.limit || row.link_share < 0.5 ? Verdict::kWarn : Verdict::kNote;
       finding.advice = row.limit ? "the limit: " + row.limit->text
                                  : "nothing at either end explains it; if `uctool put HOST -q 4 -s 1M` is no "
                                    "faster, look for a slow or shared link between the switches";

@@ -11,26 +11,20 @@ namespace uctool::report {
 namespace {
 
 constexpr size_t kMaxRails = 64;
+constexpr size_t kMaxHosts = std::numeric_limits<fabric::Host>::max();
 /// Flows that are only slow may use up half of these.
 constexpr size_t kMaxReasons = UINT16_MAX;
-constexpr std::array<std::string_view, 5> kStateNames = {"pass", "slow", "interrupted", "error", "corrupt"};
-
-FlowState state_of(const Row& row) {
-  if (row.grade() < Grade::kWarning) return FlowState::kPassed;
-  const auto* found = std::ranges::find(kStateNames, row.text(kStatus));
-  return found == kStateNames.end() ? FlowState::kError : static_cast<FlowState>(found - kStateNames.begin());
-}
 
 void merge_repeats(std::vector<Flow>& flows) {
   // A retest that passes is a flow's last, wherever a spreadsheet has sorted it to.
   std::ranges::stable_sort(flows, {}, [](const Flow& flow) {
-    return std::tuple(flow.source, flow.peer, flow.retest, flow.retest && flow.state == FlowState::kPassed);
+    return std::tuple(flow.source, flow.peer, flow.retest, flow.retest && flow.state == Verdict::kPass);
   });
   size_t kept = 0;
   for (Flow flow : flows) {
     if (kept != 0 && flows[kept - 1].ends() == flow.ends()) {
       const Flow& earlier = flows[--kept];
-      if (earlier.state > std::max(flow.state, FlowState::kSlow)) {
+      if (earlier.state > std::max(flow.state, Verdict::kSlow)) {
         flow.state = earlier.state;
         flow.reason = earlier.reason;
       }
@@ -49,27 +43,20 @@ void share_early_losses(std::map<std::string, Rail>& rails) {
   for (auto& [name, rail] : rails) rail.lost.insert(rail.lost.end(), lost.begin(), lost.end());
 }
 
-double median_of(const std::vector<Flow>& flows, Field field) {
-  std::vector<double> values;
-  values.reserve(flows.size());
-  for (const Flow& flow : flows) {
-    if (flow.state <= FlowState::kSlow) values.push_back(flow.figure(field));
-  }
-  return median(std::move(values));
-}
-
 }  // namespace
-
-std::string_view name(FlowState state) { return kStateNames[static_cast<size_t>(state)]; }
 
 bool host_before(const std::string& a, const std::string& b) { return strverscmp(a.c_str(), b.c_str()) < 0; }
 
-double median(std::vector<double> values) {
-  std::erase_if(values, [](double value) { return !measured(value); });
-  if (values.empty()) return kNothing;
-  const auto middle = values.begin() + std::ssize(values) / 2;
-  std::ranges::nth_element(values, middle);
-  return values.size() % 2 == 1 ? *middle : (*middle + *std::max_element(values.begin(), middle)) / 2;
+fabric::Evidence Rail::evidence(size_t hosts, const std::function<bool(const Flow&)>& slow) const {
+  fabric::Evidence all{std::vector(hosts, fabric::HostState::kIn), {}};
+  for (const Flow& flow : lost) all.states[flow.source] = fabric::HostState::kDead;
+  all.cells.reserve(flows.size());
+  for (const Flow& flow : flows) {
+    const Verdict verdict = flow.state == Verdict::kPass && slow(flow) ? Verdict::kSlow : flow.state;
+    all.cells.push_back({{static_cast<fabric::Host>(flow.source), static_cast<fabric::Host>(flow.peer)},
+                         {flow.bytes_per_s, flow.latency_ns, verdict}});
+  }
+  return all;
 }
 
 uint32_t Fabric::find(const std::string& host) const {
@@ -83,13 +70,15 @@ std::string Fabric::label(const Flow& flow) const { return hosts[flow.source] + 
 uint32_t FabricBuilder::host(const std::string& name) {
   const auto [entry, added] = hosts_.try_emplace(name, static_cast<uint32_t>(hosts_.size()));
   if (added) fabric_.hosts.push_back(name);
+  if (hosts_.size() > kMaxHosts)
+    throw Error(Fault::kMisuse, fmt::format("there are over {} hosts", kMaxHosts));
   return entry->second;
 }
 
 uint16_t FabricBuilder::reason(const Row& row) {
   std::vector<std::string>& reasons = fabric_.reasons;
   const std::string& text = row.text(kReason);
-  const size_t room = row.grade() == Grade::kFailed ? kMaxReasons : kMaxReasons / 2;
+  const size_t room = row.grade() == Verdict::kFail ? kMaxReasons : kMaxReasons / 2;
   if (text.empty()) return 0;
   if (text != reasons.back()) {
     if (reasons.size() >= room) return 0;
@@ -99,15 +88,17 @@ uint16_t FabricBuilder::reason(const Row& row) {
 }
 
 void FabricBuilder::add(const Row& row) {
-  const FlowState state = state_of(row);
+  const Verdict state = row.status() < Verdict::kSlow                                      ? Verdict::kPass
+                        : row.status() == Verdict::kWarn || row.status() == Verdict::kFail ? Verdict::kError
+                                                                                           : row.status();
   const bool lost = row.text(kPeer).empty();
   if (row.text(kSource).empty()) throw Error(Fault::kMisuse, "source is empty");
-  if (lost && state <= FlowState::kSlow) throw Error(Fault::kMisuse, "peer is empty");
+  if (lost && state <= Verdict::kSlow) throw Error(Fault::kMisuse, "peer is empty");
   Rail& rail = fabric_.rails[row.text(kRail)];
   if (fabric_.rails.size() > kMaxRails)
     throw Error(Fault::kMisuse, fmt::format("there are over {} rails", kMaxRails));
-  if (state <= FlowState::kSlow) {
-    if (rail.like.status() == nullptr) rail.like = row;
+  if (state <= Verdict::kSlow) {
+    if (rail.like.status() == Verdict::kUnmeasured) rail.like = row;
     if (std::islessgreater(row.number(kSize), rail.like.number(kSize)))
       throw Error(Fault::kMisuse, "size_bytes changes", "give each run of `uctool fabric` a file of its own");
   }
@@ -130,8 +121,10 @@ Fabric FabricBuilder::finish() && {
       }
       merge_repeats(*flows);
     }
-    rail.median_bytes_per_s = median_of(rail.flows, kBytesPerS);
-    rail.median_latency_ns = median_of(rail.flows, kLatP50);
+    const fabric::FlowFigures median =
+        fabric::median_of(rail.evidence(place.size(), [](const Flow&) { return false; }));
+    if (median.bytes_per_s > 0) rail.median_bytes_per_s = median.bytes_per_s;
+    if (median.latency_ns > 0) rail.median_latency_ns = median.latency_ns;
   }
   return std::move(fabric_);
 }

@@ -1,19 +1,17 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <string>
 #include <tuple>
 #include <unordered_map>
 #include <vector>
 
+#include "fabric/analysis/evidence.h"
 #include "results/read/row.h"
 
 // The rows of `uctool fabric`, in a form small enough for millions of them.
 namespace uctool::report {
-
-/// From best to worst.
-enum class FlowState : uint8_t { kPassed, kSlow, kInterrupted, kError, kCorrupt };
-std::string_view name(FlowState state);
 
 struct Flow {
   uint32_t source;  ///< Indexes Fabric::hosts, as `peer` does.
@@ -21,7 +19,7 @@ struct Flow {
   float bytes_per_s;
   float latency_ns;
   uint16_t reason;  ///< Indexes Fabric::reasons.
-  FlowState state;
+  Verdict state;    ///< kPass for any status that is better than kSlow.
   bool retest;
 
   std::pair<uint32_t, uint32_t> ends() const { return {source, peer}; }
@@ -35,6 +33,8 @@ struct Rail {
   double median_bytes_per_s = kNothing;
   double median_latency_ns = kNothing;
 
+  /// Its flows as `fabric` analyses them. Of those that passed, `slow` says which count as slow.
+  fabric::Evidence evidence(size_t hosts, const std::function<bool(const Flow&)>& slow) const;
   double median(Field field) const { return field == kBytesPerS ? median_bytes_per_s : median_latency_ns; }
 };
 
@@ -50,8 +50,6 @@ struct Fabric {
 
 /// Puts node9 before node10.
 bool host_before(const std::string& a, const std::string& b);
-/// Of the values that were measured.
-double median(std::vector<double> values);
 
 class FabricBuilder {
  public:

@@ -50,8 +50,9 @@ class Loader {
 
   void take(const Row& row) {
     if (shape_ == nullptr || row.columns != columns_) take_columns(row.columns);
-    if (shape_->needed[kStatus] && row.status() == nullptr) throw Error(Fault::kMisuse, "status is empty");
-    if (row.status() != nullptr) ++run_.statuses[row.status()];
+    if (shape_->needed[kStatus] && row.status() == Verdict::kUnmeasured)
+      throw Error(Fault::kMisuse, "status is empty");
+    if (row.status() != Verdict::kUnmeasured) ++run_.statuses[row.status()];
     if (run_.kind == Kind::kFabric) return fabric_.add(row);
     if (row.text(kTest) == "fabric") throw Error(Fault::kMisuse, "the column source is missing");
     if (run_.rows.size() + run_.traces.size() >= kMaxRows) {
@@ -98,8 +99,8 @@ class Loader {
       run_.traces.push_back({row, {}});
       ended_.push_back(false);
     }
-    run_.traces[open->second].intervals.push_back({row.number(kInterval), row.number(kSeconds),
-                                                   row.number(kBytesPerS), row.grade() >= Grade::kWarning});
+    run_.traces[open->second].intervals.push_back(
+        {row.number(kInterval), row.number(kSeconds), row.number(kBytesPerS), row.grade() >= Verdict::kWarn});
   }
 
   Run& run_;
@@ -131,9 +132,9 @@ std::string describe(const Row& row) {
   return row.label(shown);
 }
 
-size_t Run::count(Grade grade) const {
+size_t Run::count(Verdict grade) const {
   size_t sum = 0;
-  for (const auto& [status, count] : statuses) sum += status->grade == grade ? count : 0;
+  for (const auto& [status, count] : statuses) sum += rounded(status) == grade ? count : 0;
   return sum;
 }
 

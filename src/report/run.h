@@ -41,9 +41,9 @@ struct Run {
   std::vector<Row> rows;  ///< All but intervals and flows.
   std::vector<Trace> traces;
   Fabric fabric;
-  std::map<const Status*, size_t> statuses;  ///< How many rows have each.
+  std::map<Verdict, size_t> statuses;  ///< How many rows have each.
 
-  size_t count(Grade grade) const;
+  size_t count(Verdict grade) const;
 };
 
 /// Throws a Fault::kMisuse that names the file, the place and the cause.

@@ -74,7 +74,7 @@ const std::vector<ResultColumn>& table() {
       {{"", "checked", 7, show_checked}, [](R r) { return value_of(r.checked_share); }},
       {{"errors", ""}, [](R r) { return value_of(r.errors); }},
       {{"seed", ""}, [](R r) { return Value(r.seed); }},
-      {{"status", "status", -9}, [](R r) { return value_of(kVerdictNames[static_cast<size_t>(r.verdict)]); }},
+      {{"status", "status", -9}, [](R r) { return value_of(name(r.verdict)); }},
       {{"tx_depth", ""}, [](R r) { return Value(uint64_t{r.depth}); }},
       {{"qps", ""}, [](R r) { return Value(uint64_t{r.qps}); }},
       {{"threads", ""}, [](R r) { return Value(uint64_t{r.threads}); }},

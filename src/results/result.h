@@ -6,14 +6,16 @@
 #include <string_view>
 
 #include "base/clock.h"
+#include "base/verdict.h"
 #include "diagnose/limits.h"
 #include "transport/core/operation.h"
 
 namespace uctool {
 
-enum class Verdict : uint8_t { kPass, kUnchecked, kCorrupt, kSlow, kUnstable, kError, kInterrupted };
-inline constexpr std::array<std::string_view, 7> kVerdictNames = {
-    "pass", "unchecked", "corrupt", "slow", "unstable", "error", "interrupted"};
+/// The verdicts that a row may have.
+inline constexpr std::array kRowVerdicts = {Verdict::kPass,     Verdict::kUnchecked,   Verdict::kSlow,
+                                            Verdict::kUnstable, Verdict::kInterrupted, Verdict::kError,
+                                            Verdict::kCorrupt};
 
 struct Bandwidth {
   uint64_t ops = 0;

@@ -40,7 +40,7 @@ Placement locate(const std::string& device) { return read_placement(device_folde
 Findings examine_peer(Peer& peer, const Scope& scope) {
   Findings findings = call(peer, Examine{scope});
   for (Finding& finding : findings) {
-    if (finding.level > Level::kFail) finding.level = Level::kUnknown;
+    if (std::ranges::count(kFindingVerdicts, finding.level) == 0) finding.level = Verdict::kUnknown;
   }
   return findings;
 }

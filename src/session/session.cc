@@ -154,14 +154,15 @@ void Session::throw_if_stalled() {
   if (silent != peers_.end()) throw(*silent)->silence();
   throw Error(Fault::kBroke,
               fmt::format("no progress for {:g} s: {} is alive, but the data path to it is cut",
-                          seconds(timeout_), peers_.size() == 1 ? peers_[0]->name() : "every peer"));
+                          seconds(timeout_), peers_.size() == 1 ? peers_[0]->name() : "every peer"))
+      .because(Cause::kNoProgress);
 }
 
 void Session::service() {
   last_service_ = now_;
   throw_if_interrupted();
   if (cancelled != nullptr && *cancelled) throw Error(Fault::kBroke, "another thread of the run failed");
-  // Peers first: their own account of a failure is better than what it does to the links.
+  // Peers first: their own account of a failure is better than what it does to the connections.
   for (size_t i = 0; i < peers_.size(); ++i) peers_[i]->poll(now_);
   if (!worker_) return;
   for (const auto& hook : on_service) hook();
@@ -183,7 +184,8 @@ void Session::throw_if_connection_failed() {
       if (endpoint.status() == Status::kCorrupt) throw Error(Fault::kCorrupt, endpoint.failure());
       throw unless_shortage(
           {Fault::kBroke, fmt::format("the connection to {} failed: {}", peer->name(), endpoint.failure())},
-          endpoint.failure_code());
+          endpoint.failure_code())
+          .because(endpoint.cause());
     }
   }
 }

@@ -117,6 +117,7 @@ struct Spell {
   int until = 0;
   uint32_t every = 0;
   uint32_t until_hit = 0;
+  uint32_t laps = 0;
   PostLoop real = nullptr;
   bool get = false;
 } spell;
@@ -136,6 +137,17 @@ uint32_t post_with_spell(Stream& stream, uint32_t count) noexcept {
     spell.until_hit = hit ? spell.every - 1 : spell.until_hit - done;
   }
   return count;
+}
+
+/// Claims the fifth lap of the slots, and moves on as the real loop would, without posting it.
+uint32_t post_but_skip_a_lap(Stream& stream, uint32_t count) noexcept {
+  count = std::min(count, stream.slots - stream.slot);
+  const bool skipped = spell.laps == 4;
+  const uint32_t posted = skipped ? count : spell.real(stream, count);
+  if (skipped) stream.slot = (stream.slot + count) % stream.slots;
+  if (skipped && stream.slot == 0) stream.bias += stream.bias_step;
+  if (posted != 0 && stream.slot == 0) ++spell.laps;
+  return posted;
 }
 
 }  // namespace
@@ -204,7 +216,12 @@ std::unique_ptr<Iface> faulty_open(const IfaceConfig& wanted) {
 
 PostLoop faulty_loop(const Connection& connection, LoopSelector native, const Op& op, Layout layout,
                      uint64_t size) {
-  // The timed loops would go round the link.
+  if (fault() == "skipped-lap") {
+    spell.real = real_loop(connection, native, op, layout, size);
+    return post_but_skip_a_lap;
+  }
+  // The faults of a Connection need a loop that goes through it. The others keep the transport's own.
+  if (fault().empty()) return real_loop(connection, native, op, layout, size);
   if (!fault().starts_with("spell ")) return select_connection_loop(op, layout, size);
   std::istringstream(std::string(fault().substr(6))) >> spell.from >> spell.until >> spell.every;
   spell.real = real_loop(connection, native, op, layout, size);

@@ -76,11 +76,15 @@ def server(arguments="", address="127.0.0.1", prefix=(), env=None):
         yield process
 
 
+# Those that uctool cannot have caused.
+KNOWN_PANICS = r"rig failure: no guest had started its command"
+
+
 def in_guests(commands, setup="", far_setup=None, boots=3):
     """Runs shell commands in a Soft-RoCE guest, with `uctool` on the PATH, and returns a Run for each.
 
     With `far_setup` there is a second guest, GUEST_B, which runs that and then `uctool serve`.
-    A guest's kernel panics now and then, which says nothing of uctool, so that is shown and then tried again.
+    The trace of a kernel panic is kept in the build folder. Only KNOWN_PANICS are tried again.
     """
     start = f"export PATH={shlex.quote(str(BUILD))}:$PATH UCTOOL_KEY=guests; cd /run/shared\n"
     wait = "for i in $(seq {}); do [ -e {} ] && break; sleep 0.5; done\n"
@@ -93,9 +97,10 @@ def in_guests(commands, setup="", far_setup=None, boots=3):
     with tempfile.TemporaryDirectory() as shared:
         rig = subprocess.run([ROOT / "tests/with-softroce", *scripts], capture_output=True, text=True,
                              env=dict(ENV, VM_SHARED=shared, VM_TIMEOUT="800"), errors="replace")
-        if rig.returncode == 125 and "Kernel panic" in rig.stderr and boots > 1:
-            print(rig.stderr, file=sys.stderr)
-            return in_guests(commands, setup, far_setup, boots - 1)
+        if rig.returncode == 125 and "Kernel panic" in rig.stderr:
+            (BUILD / f"guest-panic-{pathlib.Path(shared).name}.log").write_text(rig.stderr)
+            if boots > 1 and re.search(KNOWN_PANICS, rig.stderr):
+                return in_guests(commands, setup, far_setup, boots - 1)
         if rig.returncode != 0:
             raise AssertionError(f"the guests failed, with status {rig.returncode}:\n{rig.stdout}{rig.stderr}")
 
@@ -123,9 +128,14 @@ class TestCase(unittest.TestCase):
         return rows
 
 
+def skip(why):
+    """Skips a whole script, which scripts/test then names."""
+    print(f"skipped: {pathlib.Path(sys.argv[0]).stem}: {why}")
+    sys.exit(77)
+
+
 def main(needs_root=False):
     """Runs the tests of a script. Put those that need root in a script of their own."""
     if needs_root and os.geteuid() != 0:
-        print("skipped: needs root")
-        sys.exit(77)
+        skip("it needs root")
     unittest.main()

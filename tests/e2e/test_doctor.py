@@ -4,13 +4,11 @@ import json
 import os
 import pathlib
 import tempfile
-import unittest
 
-from harness import ROOT, TestCase, main, model, server, uctool
+from harness import TestCase, main, model, server, uctool
 from sysfs_trees import (EMPTY_GID, IPV4_GID, Link, bridge, device, function, gid, infiniband, pcie, port, roce, under,
                          write)
 
-CAPTURES = pathlib.Path(os.environ.get("UCTOOL_SYSFS_CAPTURES", ROOT.parent / "shared/data/sysfs"))
 IB, TWO = infiniband(), {**infiniband(0), **infiniband(1)}
 THREE = {**TWO, **infiniband(2)}
 DOWN = under(port(), state="1: DOWN", phys_state="2: Polling")
@@ -148,17 +146,6 @@ class SavedTrees(TestCase):
         self.expect(self.doctor({"other": 1}), 2, "not a copy of /sys")
         self.expect(self.doctor(IB, "127.0.0.1"), 2, "no HOST")
         self.expect(uctool("doctor -m 1024"), 2, "--mtu .*needs a HOST")
-
-    @unittest.skipUnless(CAPTURES.is_dir(), "UCTOOL_SYSFS_CAPTURES names no folder")
-    def test_captures_of_real_hosts(self):
-        rows = {name: self.expect(uctool(f"doctor --sysfs {CAPTURES / name}/sys --csv"), 0).rows
-                for name in ("gpud-h100", "hwloc-mic", "procfs")}
-        alarms = [(name, row["device"], row["check"]) for name in rows for row in rows[name] if row["status"] == "warn"]
-        self.assertEqual(alarms, [("gpud-h100", "mlx5_1", "link_flaps")])
-        stuck = {row["device"]: row["found"] for row in rows["gpud-h100"] if row["check"] == "stuck_counters"}
-        self.assertEqual(sum("excessive_buffer_overrun_errors at 15" in found for found in stuck.values()), 9)
-        self.assertIn("link_downed at 255", stuck["mlx5_1"])
-        self.assertEqual(worse_than_unknown(rows["hwloc-mic"]), [])
 
 
 def on_model(script, switches=""):

@@ -135,6 +135,19 @@ class Page(PageCase):
                               **{f"node10 → {host(i)}: 8.00 Gb/s": VERY_POOR for i in range(1, 13) if i != 10}})
         self.assertEqual(tab.each(".suspects td div"), ["pcie_link: x8", "symbol_error +7"])
 
+    def test_many_slow_hosts_do_not_become_the_median(self):
+        # Three hosts in ten have most of the flows.
+        slow = (2, 5, 9)
+        rows = all_pairs(10, lambda *ends: {"bytes_per_s": 1e9} if set(ends) & set(slow) else {})
+        tab = self.show(self.write("fabric.csv", as_csv(rows)))
+        self.assertCountEqual(tab.each(".suspects td.name"), [host(i) for i in slow])
+        shades = [shade for _, shade in tab.each("figure:first-child .matrix rect", CELLS)]
+        self.assertEqual((shades.count(VERY_POOR), shades.count(USUAL)), (48, 42))
+
+    def test_an_unstable_flow_is_called_so(self):
+        rows = all_pairs(4, lambda *ends: {"status": "unstable"} if ends == (1, 3) else {})
+        self.assertIn("node1 → node3: unstable", self.page(self.write("fabric.csv", as_csv(rows))))
+
     def test_a_slow_flow_counts_once_and_colours_the_figure_that_was_slow(self):
         rows = all_pairs(4) + [flow(1, 2, bytes_per_s=1e9, status="slow", retest=True)] * 3
         page = self.page(self.write("fabric.csv", as_csv(rows)))

@@ -81,6 +81,14 @@ class TimedChecks(TestCase):
         repeats = rounds(2, 20)
         self.spells(every=1000, length=1000, repeats=repeats, seconds=10 if len(repeats) > 2 else 2)
 
+    def test_a_timed_loop_that_skips_a_lap(self):
+        for tl, command in itertools.product(("shm", "tcp"), ("put -s 8", "get -s 4K", "am -s 8", "atomic")):
+            arguments = f"{command} --tl {tl} --mode bw -n 200000 --warmup 0 --verify all --timeout 1s --csv"
+            with self.subTest(arguments):
+                self.passed(uctool(arguments, program=FAULTY))
+                run = uctool(arguments, env=dict(ENV, UCTOOL_FAULT="skipped-lap"), program=FAULTY)
+                self.expect(run, 1, "wrong data")
+
     def test_the_share_that_was_checked(self):
         def row(arguments):
             return self.expect(uctool(f"{arguments} --tl shm --json"), 0).rows[-1]

@@ -66,8 +66,6 @@ class TestCommand {
   }
 
  private:
-  using Verdict = ScenarioResult::Verdict;
-
   /// Keeps what was typed, for replay(), which names the transport and its settings itself.
   OptionGroup recorded(OptionGroup group) {
     for (Option& option : group.options) {

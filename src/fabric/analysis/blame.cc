@@ -48,7 +48,7 @@ class FaultLocalizer {
     }
     for (Suspect& suspect : suspects_) {
       std::stable_sort(suspect.cells.begin(), suspect.cells.end(),
-                       [&](size_t a, size_t b) { return cell(a).reading.grade > cell(b).reading.grade; });
+                       [&](size_t a, size_t b) { return cell(a).reading.verdict > cell(b).reading.verdict; });
     }
     return std::move(suspects_);
   }
@@ -60,14 +60,14 @@ class FaultLocalizer {
   template <class Visit>
   void for_each_open(Visit visit) const {
     for (size_t index = 0; index < evidence_.cells.size(); ++index) {
-      if (cell(index).reading.grade != Grade::kUnmeasured && open(cell(index).flow))
+      if (cell(index).reading.verdict != Verdict::kUnmeasured && open(cell(index).flow))
         visit(index, cell(index));
     }
   }
 
   /// With not one good flow to compare with, no host is worse than another.
   bool blame_fabric() {
-    const auto good = [](const Cell& cell) { return cell.reading.grade == Grade::kGood; };
+    const auto good = [](const Cell& cell) { return cell.reading.verdict == Verdict::kPass; };
     if (std::count(excluded_.begin(), excluded_.end(), false) <= 2 ||
         std::any_of(evidence_.cells.begin(), evidence_.cells.end(), good)) {
       return false;
@@ -86,7 +86,7 @@ class FaultLocalizer {
       Record& target = records_[cell.flow.target];
       ++source.sent.measured;
       ++target.received.measured;
-      if (failures ? !cell.reading.failed() : cell.reading.grade != Grade::kSlow) return;
+      if (failures ? !cell.reading.failed() : cell.reading.verdict != Verdict::kSlow) return;
       ++source.sent.bad;
       ++target.received.bad;
       source.bad_cells.push_back(index);
@@ -148,7 +148,7 @@ class FaultLocalizer {
   void blame_pairs() {
     std::map<Flow, size_t> places;
     for_each_open([&](size_t index, const Cell& cell) {
-      if (cell.reading.grade == Grade::kGood) return;
+      if (cell.reading.verdict == Verdict::kPass) return;
       const auto [source, target] = cell.flow;
       if (const auto back = places.find({target, source}); back != places.end()) {
         Suspect& pair = suspects_[back->second];

@@ -19,7 +19,7 @@ template <class Better>
 float median_of_hosts(const Evidence& evidence, float FlowFigures::*figure, Better better) {
   std::vector<std::vector<float>> by_host(evidence.states.size());
   for (const Cell& cell : evidence.cells) {
-    if (!cell.reading.worked()) continue;
+    if (!cell.reading.worked() || !(cell.reading.*figure > 0)) continue;
     by_host[cell.flow.source].push_back(cell.reading.*figure);
     by_host[cell.flow.target].push_back(cell.reading.*figure);
   }
@@ -43,8 +43,8 @@ Limits Limits::around(const FlowFigures& median, const Tolerance& tolerance) {
 }
 
 FlowFigures Limits::judge(FlowFigures reading) const {
-  if (reading.grade == Grade::kGood && (short_of_bandwidth(reading) || late(reading)))
-    reading.grade = Grade::kSlow;
+  if (reading.verdict == Verdict::kPass && (short_of_bandwidth(reading) || late(reading)))
+    reading.verdict = Verdict::kSlow;
   return reading;
 }
 

@@ -3,22 +3,20 @@
 #include <optional>
 #include <vector>
 
+#include "base/verdict.h"
 #include "fabric/analysis/schedule.h"
 
 // What is known of each flow of one rail. It is kept small, since 2,048 hosts have four million.
 namespace uctool::fabric {
 
-/// In order of gravity.
-enum class Grade : uint8_t { kUnmeasured, kGood, kSlow, kUnstable, kError, kCorrupt };
-
 struct FlowFigures {
-  float bytes_per_s = 0;  ///< 0 if it was not measured.
-  float latency_ns = 0;   ///< The same.
-  Grade grade = Grade::kUnmeasured;
+  float bytes_per_s = 0;                   ///< 0 if it was not measured.
+  float latency_ns = 0;                    ///< The same.
+  Verdict verdict = Verdict::kUnmeasured;  ///< Or kPass, kSlow, kUnstable, kError or kCorrupt.
 
-  bool worked() const { return grade >= Grade::kGood && grade <= Grade::kUnstable; }
+  bool worked() const { return verdict >= Verdict::kPass && verdict <= Verdict::kUnstable; }
   /// Whether something happened to it that a good retest cannot undo.
-  bool failed() const { return grade >= Grade::kUnstable; }
+  bool failed() const { return verdict >= Verdict::kUnstable; }
 };
 
 struct Cell {

@@ -47,7 +47,7 @@ class FirstPass {
       std::vector<size_t> due;
       for (const size_t end = index + wave.flows.size(); index < end; ++index) {
         const Cell& cell = evidence_.cells[index];
-        if (cell.reading.grade != Grade::kUnmeasured || !evidence_.in(cell.flow)) continue;
+        if (cell.reading.verdict != Verdict::kUnmeasured || !evidence_.in(cell.flow)) continue;
         const HostRecord& source = records_[cell.flow.source];
         if (source.aside || records_[cell.flow.target].aside || source.failed_with == cell.flow.target) {
           put_off = true;
@@ -65,7 +65,8 @@ class FirstPass {
     for (size_t i = 0; i < cells.size(); ++i) {
       const Flow flow = evidence_.cells[cells[i]].flow;
       if (!evidence_.in(flow)) continue;
-      for (const Host host : {flow.source, flow.target}) mark(host, flow, readings[i].grade == Grade::kError);
+      for (const Host host : {flow.source, flow.target})
+        mark(host, flow, readings[i].verdict == Verdict::kError);
     }
     return readings;
   }
@@ -129,7 +130,7 @@ class FirstPass {
       for (size_t i = 0; i < cells.size(); ++i) {
         const Flow flow = evidence_.cells[cells[i]].flow;
         const HostRecord& reference_host = records_[flow.other(hosts[i])];
-        if (readings[i].grade != Grade::kError) {
+        if (readings[i].verdict != Verdict::kError) {
           take_back(records_[hosts[i]]);
         } else if (evidence_.in(flow) && reference_host.has_worked && !reference_host.aside) {
           evidence_.states[hosts[i]] = HostState::kCut;

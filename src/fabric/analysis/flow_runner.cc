@@ -10,7 +10,7 @@ std::vector<FlowFigures> run_cells(FlowRunner& runner, Evidence& evidence, std::
   std::vector<FlowFigures> readings = runner.run(batch);
   for (size_t i = 0; i < cells.size(); ++i) {
     Cell& cell = evidence.cells[cells[i]];
-    if (readings[i].grade > cell.reading.grade || (readings[i].worked() && !cell.reading.failed()))
+    if (readings[i].verdict > cell.reading.verdict || (readings[i].worked() && !cell.reading.failed()))
       cell.reading = readings[i];
     for (const Host host : {cell.flow.source, cell.flow.target}) {
       if (!runner.alive(host)) evidence.states[host] = HostState::kDead;

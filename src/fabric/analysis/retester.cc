@@ -22,11 +22,11 @@ class Retester {
 
   RailAnalysis run() && {
     evidence_ = first_pass(runner_, hosts_, schedule(method_.pattern, hosts_, method_.partners));
-    const std::vector<size_t> under_threshold = graded(Grade::kSlow);
+    const std::vector<size_t> under_threshold = graded(Verdict::kSlow);
     result_.median = median_of(evidence_);
     limits_ = result_.limits = Limits::around(result_.median, method_.tolerance);
     for (Cell& cell : evidence_.cells) cell.reading = limits_.judge(cell.reading);
-    const std::vector<size_t> flagged = graded(Grade::kSlow);
+    const std::vector<size_t> flagged = graded(Verdict::kSlow);
     if (!flagged.empty()) loads(method_.pattern) ? measure_reference_flows() : thin_out();
     do {
       result_.suspects = localize_faults(evidence_);
@@ -39,23 +39,24 @@ class Retester {
  private:
   Cell& cell(size_t index) { return evidence_.cells[index]; }
 
-  std::vector<size_t> graded(Grade grade) {
+  std::vector<size_t> graded(Verdict verdict) {
     std::vector<size_t> cells;
     for (size_t index = 0; index < evidence_.cells.size(); ++index) {
-      if (cell(index).reading.grade == grade && evidence_.in(cell(index).flow)) cells.push_back(index);
+      if (cell(index).reading.verdict == verdict && evidence_.in(cell(index).flow)) cells.push_back(index);
     }
     return cells;
   }
 
   size_t good_among(const std::vector<size_t>& cells) {
-    return static_cast<size_t>(std::count_if(
-        cells.begin(), cells.end(), [&](size_t index) { return cell(index).reading.grade == Grade::kGood; }));
+    return static_cast<size_t>(std::count_if(cells.begin(), cells.end(), [&](size_t index) {
+      return cell(index).reading.verdict == Verdict::kPass;
+    }));
   }
 
   /// Any flow alone would beat the median of flows that compete, so retests are held against good flows
   /// alone.
   void measure_reference_flows() {
-    const std::vector<size_t> good = graded(Grade::kGood);
+    const std::vector<size_t> good = graded(Verdict::kPass);
     const size_t count = std::min(kReferenceFlows, good.size());
     Evidence alone{evidence_.states, {}};
     for (size_t i = 0; i < count; ++i) {
@@ -73,7 +74,7 @@ class Retester {
       std::vector<size_t> doubted;
       for (const Suspect& suspect : localize_faults(evidence_)) {
         for (const size_t index : suspect.cells) {
-          if (suspect.names_peer() && cell(index).reading.grade == Grade::kSlow) doubted.push_back(index);
+          if (suspect.names_peer() && cell(index).reading.verdict == Verdict::kSlow) doubted.push_back(index);
         }
       }
       const size_t width = doubted.size() / (2 * hosts_) + 1;
@@ -133,7 +134,7 @@ class Retester {
       if ((still_slow >= kSlowRetestsNeeded && still_slow > now_good) || stayed_slow_ >= 4 * hosts_) return;
       if ((cell(index).flow.source == suspect.host) != sent || cell(index).reading.failed()) continue;
       if (!cell(index).retested) retest(index);
-      ++(cell(index).reading.grade == Grade::kGood ? now_good : still_slow);
+      ++(cell(index).reading.verdict == Verdict::kPass ? now_good : still_slow);
     }
   }
 
@@ -142,7 +143,7 @@ class Retester {
     ++retests_;
     for (int tried = 0; tried < kTries && evidence_.in(cell(index).flow); ++tried) {
       run_cells(runner_, evidence_, {&index, 1}, std::nullopt, limits_);
-      if (cell(index).reading.grade != Grade::kSlow) return;
+      if (cell(index).reading.verdict != Verdict::kSlow) return;
     }
     ++stayed_slow_;
   }

@@ -96,7 +96,8 @@ class Agent {
 /// Whether its enumerations are safe to look up.
 bool well_formed(const Result& row) {
   const auto known = [](const CounterChange& change) { return change.trouble <= Trouble::kCongestion; };
-  return row.verdict <= Verdict::kInterrupted && row.layout.value_or(Layout::kShort) <= Layout::kZcopy &&
+  return std::ranges::count(kRowVerdicts, row.verdict) != 0 &&
+         row.layout.value_or(Layout::kShort) <= Layout::kZcopy &&
          std::ranges::all_of(row.changes[0], known) && std::ranges::all_of(row.changes[1], known);
 }
 

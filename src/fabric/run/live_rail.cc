@@ -11,13 +11,11 @@ namespace {
 constexpr size_t kMostFailuresKept = 1 << 16;
 
 FlowFigures reading_of(const Result& result) {
-  const Grade grade = result.verdict <= Verdict::kUnchecked  ? Grade::kGood
-                      : result.verdict == Verdict::kSlow     ? Grade::kSlow
-                      : result.verdict == Verdict::kUnstable ? Grade::kUnstable
-                      : result.verdict == Verdict::kCorrupt  ? Grade::kCorrupt
-                                                             : Grade::kError;
+  const Verdict verdict = result.verdict <= Verdict::kUnchecked     ? Verdict::kPass
+                          : result.verdict == Verdict::kInterrupted ? Verdict::kError
+                                                                    : result.verdict;
   return {result.bandwidth ? static_cast<float>(result.bandwidth->bytes_per_s()) : 0,
-          result.latency ? static_cast<float>(result.latency->p50) : 0, grade};
+          result.latency ? static_cast<float>(result.latency->p50) : 0, verdict};
 }
 
 std::string shortfall(const FlowFigures& reading, const Limits& limits) {
@@ -145,12 +143,12 @@ FlowFigures LiveRail::record(const FlowBatch& batch, Flow flow, const std::optio
   row.reason = outcome->reason;
   row.rail = report_.rail;
   const FlowFigures reading = batch.limits.judge(reading_of(row.result));
-  if (reading.grade == Grade::kSlow && row.result.verdict != Verdict::kSlow) {
+  if (reading.verdict == Verdict::kSlow && row.result.verdict != Verdict::kSlow) {
     row.result.verdict = Verdict::kSlow;
     row.reason = shortfall(reading, batch.limits);
   }
   if (reading.failed() && report_.failures.size() < kMostFailuresKept) {
-    if (reading.grade == Grade::kCorrupt) report_.failures.erase(flow);
+    if (reading.verdict == Verdict::kCorrupt) report_.failures.erase(flow);
     report_.failures.emplace(flow, row.reason);
   }
   if (outcome->row) transports_.insert(row.result.transport);
@@ -192,7 +190,7 @@ void LiveRail::collect_host_reports() {
   for (auto& [host, host_report] : report_.host_reports) {
     members_.pool().visit(host, [this, &requested, &said = host_report](size_t visited, FarEnd& far_end) {
       said.findings = examine_peer(far_end.peer(), {requested.device, requested.port.value_or(0)});
-      std::erase_if(said.findings, [](const Finding& finding) { return finding.level < Level::kWarn; });
+      std::erase_if(said.findings, [](const Finding& finding) { return finding.level < Verdict::kWarn; });
       for (const auto& [port, after] : read_counters(visited, far_end.peer())) {
         for (const CounterChange& change : counter_changes(counters_before_[visited][port], after))
           said.changes.push_back(change);

@@ -10,6 +10,15 @@
 namespace uctool::report {
 namespace {
 
+/// Of the values that were measured.
+double median(std::vector<double> values) {
+  std::erase_if(values, [](double value) { return !measured(value); });
+  if (values.empty()) return kNothing;
+  const auto middle = values.begin() + std::ssize(values) / 2;
+  std::ranges::nth_element(values, middle);
+  return values.size() % 2 == 1 ? *middle : (*middle + *std::max_element(values.begin(), middle)) / 2;
+}
+
 constexpr std::array<Figure, 5> kFigures = {{kBandwidth,
                                              {kOpsPerS, "rate", Unit::kRate},
                                              kLatency,
@@ -35,7 +44,7 @@ struct Expected {
   }
 
   void hold(const Run& run, const Row& row, Comparison& result) {
-    const bool failed = row.grade() == Grade::kFailed;
+    const bool failed = row.grade() == Verdict::kFail;
     for (size_t i = 0; i < figures.size(); ++i) {
       const double after = row.number(kFigures[i].field);
       met[i] |= failed || measured(after);
@@ -49,7 +58,7 @@ void compare_rows(const std::vector<Run>& runs, const Run& baseline, Comparison&
   std::vector<Expected> all;
   std::map<std::string, size_t> index;
   for (const Row& row : baseline.rows) {
-    if (row.grade() == Grade::kFailed) {
+    if (row.grade() == Verdict::kFail) {
       ++result.unusable;
       continue;
     }
@@ -84,7 +93,7 @@ void find_failures(const Run& run, Comparison& result) {
   for (const Suspect& suspect : run.context.suspects)
     result.failed(run.name, suspect.reason, [&] { return suspect.host; });
   for (const Row& row : run.rows) {
-    if (row.grade() == Grade::kFailed || row.text(kStatus) == "slow")
+    if (row.grade() == Verdict::kFail || row.text(kStatus) == "slow")
       result.failed(run.name, "its status is " + row.text(kStatus), [&] { return describe(row); });
   }
   for (const Trace& trace : run.traces) {

@@ -9,7 +9,7 @@ constexpr std::array kFlowFigures = {kBandwidth, kLatency};
 /// For each of a baseline rail's flows and figures, whether some run had it.
 using Met = std::vector<std::array<bool, kFlowFigures.size()>>;
 
-bool usable(const Flow& flow) { return flow.state <= FlowState::kSlow; }
+bool usable(const Flow& flow) { return flow.state <= Verdict::kSlow; }
 
 std::string label(const Run& run, const std::string& rail, const Flow& flow) {
   const std::string ends = flow.source == flow.peer ? run.fabric.hosts[flow.source] : run.fabric.label(flow);
@@ -17,9 +17,9 @@ std::string label(const Run& run, const std::string& rail, const Flow& flow) {
 }
 
 void find_failures(const Run& run, const std::string& name, const Rail& rail, Comparison& result) {
-  for (const FlowState state :
-       {FlowState::kCorrupt, FlowState::kError, FlowState::kInterrupted, FlowState::kSlow}) {
-    const std::string what = fmt::format("its status is {}", report::name(state));
+  for (const Verdict state :
+       {Verdict::kCorrupt, Verdict::kError, Verdict::kInterrupted, Verdict::kUnstable, Verdict::kSlow}) {
+    const std::string what = fmt::format("its status is {}", uctool::name(state));
     for (const std::vector<Flow>* flows : {&rail.lost, &rail.flows}) {
       for (const Flow& flow : *flows) {
         if (flow.state == state) result.failed(run.name, what, [&] { return label(run, name, flow); });

@@ -199,7 +199,7 @@ Html legend(const std::vector<Line>& lines) {
     const auto failed = std::ranges::find(line.marks, true, &Mark::failed);
     items.add("<li><i class=\"key c{}{}\"></i>{}{}</li>", line.colour, line.dashed ? " dashed" : "",
               line.label,
-              failed == line.marks.end() ? Html() : Html().add(" {}", badge(failed->status, Grade::kFailed)));
+              failed == line.marks.end() ? Html() : Html().add(" {}", badge(failed->status, Verdict::kFail)));
   }
   return Html().add("<ul class=legend>{}</ul>\n", items);
 }

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "fabric/analysis/blame.h"
 #include "report/html/matrix.h"
 #include "report/html/sections.h"
 #include "report/top.h"
@@ -19,37 +20,25 @@ double badness(const Rail& rail, const Flow& flow) {
   return static_cast<double>(worst_shade(rail, flow)) + times / (1 + times);
 }
 
-/// For a file without suspects: hosts that were lost, and those with over half of their flows off one way.
+/// For a file without suspects: the hosts that were lost, and those that the rule of `fabric` blames.
 std::vector<Suspect> standing_out(const Fabric& fabric, const std::string& name, const Rail& rail) {
-  struct HostFlows {
-    std::array<size_t, 2> flows{};  ///< From it and to it.
-    std::array<size_t, 2> off{};
-  };
-  std::vector<HostFlows> op_counts(fabric.hosts.size());
-  for (const Flow& flow : rail.flows) {
-    const Shade shade = worst_shade(rail, flow);
-    for (const size_t way : {0U, 1U}) {
-      HostFlows& tally = op_counts[way == 0 ? flow.source : flow.peer];
-      ++tally.flows[way];
-      tally.off[way] += off(shade) ? 1U : 0U;
-    }
-  }
   std::vector<Suspect> found;
-  for (const Flow& flow : rail.lost) {
+  found.reserve(rail.lost.size());
+  for (const Flow& flow : rail.lost)
     found.push_back({fabric.hosts[flow.source], "", name, "dead", fabric.reasons[flow.reason], {}});
-    op_counts[flow.source] = {};
-  }
-  for (size_t host = 0; host < op_counts.size(); ++host) {
-    const auto& [flows, off] = op_counts[host];
-    if (2 * off[0] <= flows[0] && 2 * off[1] <= flows[1]) continue;
-    found.push_back(
-        {fabric.hosts[host],
-         "",
-         name,
-         "outlier",
-         fmt::format("{} of the {} from it and {} of the {} to it failed or were far from the median", off[0],
-                     counted(flows[0], "flow"), off[1], counted(flows[1], "flow")),
-         {}});
+  const auto slow = [&](const Flow& flow) { return off(worst_shade(rail, flow)); };
+  for (const fabric::Suspect& suspect : fabric::localize_faults(rail.evidence(fabric.hosts.size(), slow))) {
+    if (suspect.names_peer() || suspect.extent == fabric::Extent::kFabric) continue;
+    const char* way = suspect.extent == fabric::Extent::kHost   ? "from and to"
+                      : suspect.extent == fabric::Extent::kSend ? "from"
+                                                                : "to";
+    found.push_back({fabric.hosts[suspect.host],
+                     "",
+                     name,
+                     "outlier",
+                     fmt::format("{} of the {} {} it failed or were far from the median",
+                                 suspect.cells.size(), counted(suspect.out_of, "flow"), way),
+                     {}});
   }
   return found;
 }
@@ -61,8 +50,8 @@ Html suspects_table(const std::vector<Suspect>& suspects) {
     const Suspect& suspect = suspects[i];
     Html evidence;
     for (const std::string& line : suspect.evidence) evidence.add("<div class=aside>{}</div>", line);
-    const Grade grade =
-        suspect.kind == "slow" || suspect.kind == "outlier" ? Grade::kWarning : Grade::kFailed;
+    const Verdict grade =
+        suspect.kind == "slow" || suspect.kind == "outlier" ? Verdict::kWarn : Verdict::kFail;
     rows.add("<tr class={}><td>{}</td><td class=name><b>{}{}{}</b>{}{}</td><td>{}{}</td></tr>\n",
              colour(grade), badge(suspect.kind.empty() ? "suspect" : suspect.kind, grade), suspect.host,
              suspect.peer.empty() ? "" : " and ", suspect.peer, suspect.rail.empty() ? "" : " on ",
@@ -142,11 +131,11 @@ class RailView {
   Html worst_flows() const {
     Html rows;
     for (const auto& [score, flow] : worst_.items()) {
-      const Grade grade = flow->state > FlowState::kSlow ? Grade::kFailed : Grade::kWarning;
+      const Verdict grade = flow->state > Verdict::kSlow ? Verdict::kFail : Verdict::kWarn;
       rows.add(
           "<tr class={}><td>{}</td><td class=name>{}</td><td class=n>{}</td><td "
           "class=n>{}</td><td>{}</td></tr>\n",
-          colour(grade), badge(flow->state == FlowState::kPassed ? "outlier" : name(flow->state), grade),
+          colour(grade), badge(flow->state == Verdict::kPass ? "outlier" : name(flow->state), grade),
           fabric_.label(*flow), show(Unit::kBandwidth, flow->bytes_per_s),
           show(Unit::kTime, flow->latency_ns), fabric_.reasons[flow->reason]);
     }

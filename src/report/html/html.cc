@@ -45,12 +45,14 @@ Html folded(std::string_view summary, const Html& body) {
   return Html().add("<details><summary>{}</summary>\n{}</details>\n", summary, body);
 }
 
-std::string_view colour(Grade grade) {
-  constexpr std::array<std::string_view, 4> kClasses = {"good", "plain", "warn", "bad"};
-  return kClasses[static_cast<size_t>(grade)];
+std::string_view colour(Verdict grade) {
+  return grade <= Verdict::kOk     ? "good"
+         : grade <= Verdict::kNote ? "plain"
+         : grade <= Verdict::kWarn ? "warn"
+                                   : "bad";
 }
 
-Html badge(std::string_view word, Grade grade) {
+Html badge(std::string_view word, Verdict grade) {
   return Html().add("<span class=\"badge {}\">{}</span>", colour(grade), word);
 }
 

@@ -50,9 +50,9 @@ Html table(std::initializer_list<std::string_view> titles, const Html& rows, siz
 Html folded(std::string_view summary, const Html& body);
 
 /// A word in the colour of its grade.
-Html badge(std::string_view word, Grade grade);
+Html badge(std::string_view word, Verdict grade);
 /// The class of that colour.
-std::string_view colour(Grade grade);
+std::string_view colour(Verdict grade);
 
 /// "4,096".
 std::string with_commas(size_t count);

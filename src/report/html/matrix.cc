@@ -131,8 +131,8 @@ class Matrix {
     if (flow == nullptr && from == to && slots_[from].hosts == 1) return;
     std::string found = shade(from, to) == Shade::kAbsent ? "not measured" : "host lost";
     if (flow != nullptr)
-      found = flow->state > FlowState::kSlow ? std::string(name(flow->state))
-                                             : show(scale_of(field_).unit, flow->figure(field_));
+      found = flow->state > Verdict::kSlow ? std::string(name(flow->state))
+                                           : show(scale_of(field_).unit, flow->figure(field_));
     const int tone = static_cast<int>(shade(from, to));
     html.add(
         "<rect class=s{0} x={1:.1f} y={2:.1f} width={3:.1f} height={3:.1f}><title>{4}: {5}</title></rect>",
@@ -147,7 +147,7 @@ class Matrix {
   Html legend() const {
     const auto& words = scale_of(field_).words;
     const std::array<std::string_view, 8> meanings = {
-        "not measured", words[0], words[1], "marked slow", words[2], words[3], "error or lost", "corrupt"};
+        "not measured", words[0], words[1], "marked slow", words[2], words[3], "failed or lost", "corrupt"};
     std::array<bool, meanings.size()> used = {false, true, true, false, true, true};
     for (size_t i = 0; i < cells_.size(); ++i) {
       const size_t from = i / slots_.size();
@@ -183,15 +183,14 @@ double shortfall(const Rail& rail, const Flow& flow, Field field) {
 }
 
 Shade shade(const Rail& rail, const Flow& flow, Field field) {
-  if (flow.state > FlowState::kSlow)
-    return flow.state == FlowState::kCorrupt ? Shade::kCorrupt : Shade::kError;
+  if (flow.state > Verdict::kSlow) return flow.state == Verdict::kCorrupt ? Shade::kCorrupt : Shade::kError;
   if (!measured(flow.figure(field))) return Shade::kAbsent;
   const double times = shortfall(rail, flow, field);
   const auto& limits = scale_of(field).limits;
   if (times > limits[1]) return times > limits[2] ? Shade::kVeryPoor : Shade::kPoor;
   const Field other = field == kBytesPerS ? kLatP50 : kBytesPerS;
   const bool other_is_why = shortfall(rail, flow, other) > scale_of(other).limits[1];
-  if (flow.state == FlowState::kSlow && !other_is_why) return Shade::kMarkedSlow;
+  if (flow.state == Verdict::kSlow && !other_is_why) return Shade::kMarkedSlow;
   return times > limits[0] ? Shade::kMild : Shade::kUsual;
 }
 

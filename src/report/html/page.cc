@@ -12,20 +12,20 @@ namespace {
 /// With more files than this, their rows are plotted but not listed.
 constexpr size_t kMaxFilesInFull = 50;
 
-struct Verdict {
-  Grade grade = Grade::kGood;
+struct Headline {
+  Verdict grade = Verdict::kPass;
   std::vector<std::string> faults;
 
-  void add(Grade found, std::string words) {
+  void add(Verdict found, std::string words) {
     grade = std::max(grade, found);
     faults.push_back(std::move(words));
   }
 };
 
-Html status_counts(const std::map<const Status*, size_t>& statuses) {
+Html status_counts(const std::map<Verdict, size_t>& statuses) {
   Html html;
   for (const auto& [status, count] : statuses)
-    html.add(" {}", badge(fmt::format("{} {}", with_commas(count), status->name), status->grade));
+    html.add(" {}", badge(fmt::format("{} {}", with_commas(count), name(status)), status));
   return html;
 }
 
@@ -33,12 +33,12 @@ Html status_counts(const std::map<const Status*, size_t>& statuses) {
 size_t count_slow_flows(const Run& run) {
   size_t count = 0;
   for (const auto& [name, rail] : run.fabric.rails)
-    count += static_cast<size_t>(std::ranges::count(rail.flows, FlowState::kSlow, &Flow::state));
+    count += static_cast<size_t>(std::ranges::count(rail.flows, Verdict::kSlow, &Flow::state));
   return count;
 }
 
 Html banner(const Report& report, size_t standing_out) {
-  std::map<const Status*, size_t> statuses;
+  std::map<Verdict, size_t> statuses;
   size_t stopped = 0;
   size_t suspects = 0;
   size_t rows = 0;
@@ -52,22 +52,22 @@ Html banner(const Report& report, size_t standing_out) {
     }
     rows += run.kind == Kind::kRegistration ? run.rows.size() : 0;
     stopped += !run.context.error.empty() || run.kind == Kind::kEmpty ? 1U : 0U;
-    failed += run.count(Grade::kFailed);
-    warned += run.kind == Kind::kFabric ? 0 : run.count(Grade::kWarning);
+    failed += run.count(Verdict::kFail);
+    warned += run.kind == Kind::kFabric ? 0 : run.count(Verdict::kWarn);
     slow_flows += count_slow_flows(run);
     suspects += run.context.suspects.size();
   }
-  Verdict verdict;
+  Headline verdict;
   if (report.comparison && report.comparison->regressed())
-    verdict.add(Grade::kFailed, "Short of the baseline");
-  if (suspects != 0) verdict.add(Grade::kFailed, counted(suspects, "suspect"));
-  if (stopped != 0) verdict.add(Grade::kFailed, counted(stopped, "run") + " did not finish");
-  if (failed != 0) verdict.add(Grade::kFailed, counted(failed, "row") + " failed");
-  if (warned != 0) verdict.add(Grade::kWarning, counted(warned, "row") + " fell short");
-  if (slow_flows != 0) verdict.add(Grade::kWarning, counted(slow_flows, "flow") + " marked slow");
-  if (standing_out != 0) verdict.add(Grade::kWarning, "Parts of the fabric stand out");
+    verdict.add(Verdict::kFail, "Short of the baseline");
+  if (suspects != 0) verdict.add(Verdict::kFail, counted(suspects, "suspect"));
+  if (stopped != 0) verdict.add(Verdict::kFail, counted(stopped, "run") + " did not finish");
+  if (failed != 0) verdict.add(Verdict::kFail, counted(failed, "row") + " failed");
+  if (warned != 0) verdict.add(Verdict::kWarn, counted(warned, "row") + " fell short");
+  if (slow_flows != 0) verdict.add(Verdict::kWarn, counted(slow_flows, "flow") + " marked slow");
+  if (standing_out != 0) verdict.add(Verdict::kWarn, "Parts of the fabric stand out");
   if (verdict.faults.empty())
-    verdict.add(Grade::kGood, report.comparison ? "No regression" : "Nothing failed");
+    verdict.add(Verdict::kPass, report.comparison ? "No regression" : "Nothing failed");
   return Html().add("<div class=\"verdict {}\" id=verdict><strong>{}</strong><p>{} in {}{}</p></div>\n",
                     colour(verdict.grade), fmt::format("{}", fmt::join(verdict.faults, " · ")),
                     counted(rows, "row"), counted(report.runs.size(), "file"), status_counts(statuses));
@@ -85,11 +85,11 @@ Html failures_part(const Report& report) {
   std::vector<NamedRow> rows;
   for (const Run& run : report.runs) {
     if (!run.context.error.empty() || run.kind == Kind::kEmpty) {
-      html.add("<p class=stopped>{} <b>{}</b> {}</p>\n", badge("stopped", Grade::kFailed), run.name,
+      html.add("<p class=stopped>{} <b>{}</b> {}</p>\n", badge("stopped", Verdict::kFail), run.name,
                run.context.error.empty() ? "has no rows" : run.context.error);
     }
     for (const Row& row : run.rows) {
-      if (run.kind == Kind::kWorkload && row.grade() >= Grade::kWarning)
+      if (run.kind == Kind::kWorkload && row.grade() >= Verdict::kWarn)
         rows.push_back({run.name + ": " + describe(row), &row});
     }
   }
@@ -112,9 +112,9 @@ Html findings_part(const Report& report, Kind kind) {
   for (const Run& run : report.runs) {
     if (run.kind != kind) continue;
     html.add("<div class=card><h3>{}{}</h3>{}{}</div>\n", run.name, status_counts(run.statuses),
-             rows_of(run, [](const Row& row) { return row.grade() >= Grade::kWarning; }),
+             rows_of(run, [](const Row& row) { return row.grade() >= Verdict::kWarn; }),
              folded("Rows that need no attention",
-                    rows_of(run, [](const Row& row) { return row.grade() < Grade::kWarning; })));
+                    rows_of(run, [](const Row& row) { return row.grade() < Verdict::kWarn; })));
   }
   return html;
 }

@@ -95,9 +95,9 @@ std::vector<Line> size_lines(std::span<const Series> group, Field field) {
   for (const Series& series : group) {
     Line line{series.label, lines.size(), series.baseline, {}, {}};
     for (const Row* row : series.rows) {
-      const bool failed = row->grade() == Grade::kFailed;
+      const bool failed = row->grade() == Verdict::kFail;
       line.points.push_back({row->number(kSize), failed ? kNothing : row->number(field)});
-      if (row->grade() >= Grade::kWarning && !series.baseline)
+      if (row->grade() >= Verdict::kWarn && !series.baseline)
         line.marks.push_back({row->number(kSize), row->text(kStatus), failed});
     }
     lines.push_back(std::move(line));
@@ -110,7 +110,7 @@ Html latency_plots(std::span<const Series> group) {
   std::map<std::string, std::set<std::string>> kinds;
   for (const Series& series : group) {
     for (const Row* row : series.rows) {
-      if (row->grade() == Grade::kFailed) continue;
+      if (row->grade() == Verdict::kFail) continue;
       values.insert(values.end(), {row->number(kLatP50), row->number(kLatP99), row->number(kLatP999)});
       if (!row->text(kLatKind).empty()) kinds[row->text(kLatKind)].insert(row->text(kOp));
     }
@@ -171,7 +171,7 @@ Line trace_line(const Series& series, size_t colour) {
     stretch.clear();
   }
   const Row& pass = series.trace->like;
-  if (pass.grade() == Grade::kFailed && !series.baseline)
+  if (pass.grade() == Verdict::kFail && !series.baseline)
     line.marks.push_back({time, pass.text(kStatus), true});
   return line;
 }

@@ -12,7 +12,7 @@ Html bar_cell(const Row& row, Field field, Unit unit, double highest) {
   const double value = row.number(field);
   Html cell;
   cell.add("<td class=n>{}", show(unit, value));
-  const double share = row.grade() != Grade::kFailed && value > 0 ? value / highest : 0;
+  const double share = row.grade() != Verdict::kFail && value > 0 ? value / highest : 0;
   return cell.add("<svg class=bar aria-hidden=true><rect width={:.1f}% height=100% rx=2 /></svg></td>",
                   100 * share);
 }
@@ -78,9 +78,9 @@ Html comparison_table(const Comparison& comparison) {
   std::array<Html, 2> bodies;  // What changed, and what did not.
   for (const auto& [score, finding] : comparison.findings.items()) {
     const Change outcome = finding.outcome;
-    const Grade grade = outcome >= Change::kWorse    ? Grade::kFailed
-                        : outcome == Change::kBetter ? Grade::kGood
-                                                     : Grade::kNeutral;
+    const Verdict grade = outcome >= Change::kWorse    ? Verdict::kFail
+                          : outcome == Change::kBetter ? Verdict::kPass
+                                                       : Verdict::kNote;
     bodies[outcome == Change::kSame ? 1 : 0].add(
         "<tr class={}><td>{}</td><td>{}</td><td>{}</td><td>{}</td><td class=n>{}</td><td class=n>{}</td>"
         "<td class=n>{}</td></tr>\n",

@@ -65,13 +65,6 @@ constexpr std::array<FieldInfo, kFieldCount> kFields = {{
     {"dereg_p50_ns", Type::kReal},
 }};
 
-constexpr Status kStatuses[] = {
-    {"pass", Grade::kGood},         {"ok", Grade::kGood},         {"unchecked", Grade::kNeutral},
-    {"skip", Grade::kNeutral},      {"note", Grade::kNeutral},    {"unknown", Grade::kNeutral},
-    {"slow", Grade::kWarning},      {"unstable", Grade::kFailed}, {"warn", Grade::kWarning},
-    {"fail", Grade::kFailed},       {"corrupt", Grade::kFailed},  {"error", Grade::kFailed},
-    {"interrupted", Grade::kFailed}};
-
 constexpr double kMaxNumber = 1e18;
 constexpr const char* kPlainNumbers = "format the spreadsheet's cells as General, and save it again";
 
@@ -83,10 +76,10 @@ template <class Found>
 
 bool is_size(Field field) { return field == kSize || field == kLatSize || field == kWorkingSet; }
 
-const Status* parse_status(std::string_view text) {
-  const auto* found = std::ranges::find(kStatuses, lower_case(text), &Status::name);
-  if (found == std::end(kStatuses)) reject(kStatus, text, "is no status that this release knows");
-  return found;
+Verdict parse_status(std::string_view text) {
+  const auto* found = std::ranges::find(kVerdictNames, lower_case(text));
+  if (found == kVerdictNames.end()) reject(kStatus, text, "is no status that this release knows");
+  return static_cast<Verdict>(found - kVerdictNames.begin());
 }
 
 /// "1,234" and "1.234" are each a thousand in some countries and about one in others.
@@ -138,7 +131,7 @@ std::string show(Unit unit, double value) {
 void Row::clear() {
   for (std::string& text : texts_) text.clear();
   numbers_.fill(kNothing);
-  status_ = nullptr;
+  status_ = Verdict::kUnmeasured;
 }
 
 void Row::set(Field field, std::string_view text) {
@@ -147,7 +140,7 @@ void Row::set(Field field, std::string_view text) {
   const Type type = kFields[field].type;
   if (field == kStatus) {
     status_ = parse_status(text);
-    texts_[field] = status_->name;
+    texts_[field] = name(status_);
   } else if (type == Type::kText) {
     texts_[field] = text;
   } else if (type == Type::kWord) {

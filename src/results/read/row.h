@@ -9,6 +9,8 @@
 #include <string>
 #include <string_view>
 
+#include "base/verdict.h"
+
 namespace uctool::report {
 
 /// The columns that a report uses. It passes over any others.
@@ -40,14 +42,6 @@ enum class Unit : uint8_t { kBandwidth, kRate, kTime };
 /// Bytes a second, operations a second or nanoseconds, as a table shows them.
 std::string show(Unit unit, double value);
 
-/// What a status comes to, from best to worst.
-enum class Grade : uint8_t { kGood, kNeutral, kWarning, kFailed };
-
-struct Status {
-  std::string_view name;
-  Grade grade;
-};
-
 /// One row of a result file. The setters throw a Fault::kMisuse that names the column and quotes the value.
 class Row {
  public:
@@ -64,9 +58,9 @@ class Row {
   double number(Field field) const { return numbers_[field]; }
   /// Of any column, for people.
   std::string shown(Field field) const;
-  /// Null if the cell is empty.
-  const Status* status() const { return status_; }
-  Grade grade() const { return status_ == nullptr ? Grade::kGood : status_->grade; }
+  /// kUnmeasured if the cell is empty.
+  Verdict status() const { return status_; }
+  Verdict grade() const { return rounded(status_); }
 
   /// Equal for rows that agree in these fields, and only for them.
   std::string key(const Fields& among) const;
@@ -83,7 +77,7 @@ class Row {
 
   std::array<std::string, kFieldCount> texts_;
   std::array<double, kFieldCount> numbers_{};
-  const Status* status_ = nullptr;
+  Verdict status_ = Verdict::kUnmeasured;
 };
 
 }  // namespace uctool::report

@@ -12,33 +12,37 @@ namespace {
 
 constexpr size_t kMaxNesting = 16;
 /// Far more than any message of ours needs.
-constexpr uintptr_t kMaxDecoderStack = 256 << 10;
+constexpr size_t kMaxCborDepth = 32;
 
-/// The decoder recurses without limit, into arrays, maps and the pieces of strings. So it reads through this
-/// iterator, whose bytes end early once it has gone too deep.
-struct ShallowBytes {
-  using iterator_category = std::input_iterator_tag;
-  using value_type = uint8_t;
-  using difference_type = ptrdiff_t;
-  using pointer = const uint8_t*;
-  using reference = uint8_t;
-
-  static uintptr_t stack() { return reinterpret_cast<uintptr_t>(__builtin_frame_address(0)); }
-
-  uint8_t operator*() const { return *at; }
-  ShallowBytes& operator++() { return ++at, *this; }
-  bool operator==(const ShallowBytes& end) const { return at == end.at || stack() + kMaxDecoderStack < top; }
-
-  const uint8_t* at;
-  uintptr_t top = stack();
-};
-
-Json decode(const Blob& bytes) {
-  return Json::from_cbor(ShallowBytes{bytes.data()}, ShallowBytes{bytes.data() + bytes.size()});
+/// The decoder recurses without limit, so this first walks the heads of the items (RFC 8949, section 3) and
+/// counts. Items of indefinite length, which we never send, count as too deep.
+bool too_deep(const Blob& bytes) {
+  std::vector<uint64_t> items_left{1};  // In each container that is open.
+  for (size_t at = 0; at < bytes.size() && !items_left.empty() && items_left.size() <= kMaxCborDepth;) {
+    if (items_left.back()-- == 0) {
+      items_left.pop_back();
+      continue;
+    }
+    const unsigned major = bytes[at] >> 5U;
+    const unsigned info = bytes[at++] & 31U;
+    if (info > 27) return true;
+    uint64_t count = info < 24 ? info : 0;
+    for (unsigned left = info < 24 ? 0 : 1U << (info - 24); left != 0 && at < bytes.size(); --left)
+      count = count << 8U | bytes[at++];
+    count = std::min<uint64_t>(count, bytes.size());
+    if (major == 2 || major == 3) at += count;  // A string.
+    if (major >= 4 && major <= 6)
+      items_left.push_back(major == 4 ? count : major == 5 ? 2 * count : 1);  // An array, a map or a tag.
+  }
+  return items_left.size() > kMaxCborDepth;
 }
 
 Json encode_error(const Error& error) {
-  return {{"fault", error.fault}, {"what", error.what()}, {"remedy", error.remedy}, {"code", error.code}};
+  return {{"fault", error.fault},
+          {"what", error.what()},
+          {"remedy", error.remedy},
+          {"code", error.code},
+          {"cause", error.cause}};
 }
 
 Error decode_error(const Json& fields, const std::string& end) {
@@ -46,6 +50,7 @@ Error decode_error(const Json& fields, const std::string& end) {
   const auto fault = std::min(fields.at("fault").get<Fault>(), Fault::kBroke);
   Error error(fault, fields.at("what").get<std::string>(), fields.at("remedy").get<std::string>());
   error.code = fields.at("code");
+  error.cause = fields.value("cause", Cause::kOther);  // A peer of another protocol may refuse without one.
   error.end = end;
   return error;
 }
@@ -158,8 +163,10 @@ void Peer::poll(Time now) {
   if (left_) return;
   beat(now);
   while (const std::optional<Blob> bytes = left_ ? std::nullopt : channel_.receive()) {
+    if (too_deep(*bytes))
+      throw Error(Fault::kBroke, name_ + " sent a malformed control message: it nests too deeply");
     try {
-      handle(decode(*bytes));
+      handle(Json::from_cbor(*bytes));
     } catch (const Json::exception& error) {
       throw Error(Fault::kBroke, fmt::format("{} sent a malformed control message: {}", name_, error.what()));
     }

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string>
 
+#include "base/error.h"
 #include "transport/core/caps.h"
 #include "transport/core/iov.h"
 #include "transport/core/operation.h"
@@ -73,8 +74,10 @@ class Endpoint {
   const std::string& failure() const noexcept { return failure_; }
   /// errno, if a call's failure was the cause.
   int failure_code() const noexcept { return failure_code_; }
+  Cause cause() const noexcept { return cause_; }
   /// Records the first failure, and returns it.
-  [[gnu::cold]] Status fail(Status status, std::string_view reason, int code = 0) noexcept;
+  [[gnu::cold]] Status fail(Status status, std::string_view reason, int code = 0,
+                            Cause cause = Cause::kOther) noexcept;
 
  protected:
   explicit Endpoint(Iface& iface);
@@ -96,6 +99,7 @@ class Endpoint {
   Iface& owner_;
   std::string failure_;
   int failure_code_ = 0;
+  Cause cause_ = Cause::kOther;
 };
 
 /// Lets the posts in its scope go out together. It nests. End or pause it before waiting for anything.

@@ -69,9 +69,9 @@ void Iface::set_handler(AmId id, AmHandler handler) noexcept {
   handlers_[id] = handler.call != nullptr ? handler : AmHandler{refuse, nullptr};
 }
 
-void Iface::fail_all(Status status, std::string_view reason) noexcept {
+void Iface::fail_all(Status status, std::string_view reason, Cause cause) noexcept {
   for (Endpoint* endpoint : endpoints_) {
-    if (endpoint != nullptr) (void)endpoint->fail(status, reason);
+    if (endpoint != nullptr) (void)endpoint->fail(status, reason, 0, cause);
   }
 }
 
@@ -98,11 +98,12 @@ Endpoint::Endpoint(Iface& iface) : caps_(iface.caps()), owner_(iface) {
 
 Endpoint::~Endpoint() { owner_.endpoints_[index_] = nullptr; }
 
-Status Endpoint::fail(Status status, std::string_view reason, int code) noexcept {
+Status Endpoint::fail(Status status, std::string_view reason, int code, Cause cause) noexcept {
   if (failed(status_)) return status_;
   status_ = status;
   failure_ = reason;
   failure_code_ = code;
+  cause_ = cause;
   owner_.unaborted_ = true;
   ++owner_.failures_;
   return status;

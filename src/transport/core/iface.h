@@ -106,7 +106,7 @@ class Iface {
 
   /// By Endpoint::index(); null where there is none.
   const std::vector<Endpoint*>& endpoints() const noexcept { return endpoints_; }
-  [[gnu::cold]] void fail_all(Status status, std::string_view reason) noexcept;
+  [[gnu::cold]] void fail_all(Status status, std::string_view reason, Cause cause = Cause::kOther) noexcept;
 
   Caps caps_;
   std::vector<std::string> notes_;

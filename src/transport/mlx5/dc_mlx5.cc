@@ -43,7 +43,7 @@ void DcIface::create_dct() {
   direct.dc_init_attr.dct_access_key = key_;
   dct_.reset(mlx5dv_create_qp(device().context(), &attributes, &direct));
   if (!dct_ && errno == EOPNOTSUPP) throw unsupported(config().path.device + " has no DC", "use rc_mlx5");
-  check_pointer(dct_.get(), "mlx5dv_create_qp for a DC target");
+  check_pointer(dct_.get(), "mlx5dv_create_qp for a DC target", Cause::kVerbsCall);
   move_to_init(device(), dct_.get(), /*responds=*/true);
   move_to_rtr(device(), dct_.get(), device().address(), {}, IBV_QP_MIN_RNR_TIMER);  // It gets its number.
 }

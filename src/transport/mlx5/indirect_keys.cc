@@ -51,7 +51,7 @@ MemHandle IndirectKeys::make(Iov pinned) {
   mlx5dv_mkey_init_attr attributes{device_.pd(), MLX5DV_MKEY_INIT_ATTR_FLAGS_INDIRECT, kMaxEntries};
   mlx5dv_mkey* made = mlx5dv_create_mkey(&attributes);
   if (made == nullptr) {
-    if (errno == ENOMEM) throw call_failed("mlx5dv_create_mkey");
+    if (errno == ENOMEM) throw call_failed("mlx5dv_create_mkey").because(Cause::kVerbsCall);
     throw unsupported(fmt::format("ib.indirect_atomic=y needs DEVX, but on {} {}", device_.path().device,
                                   call_failed("mlx5dv_create_mkey").what()),
                       kRemedy);

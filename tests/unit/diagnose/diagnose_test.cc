@@ -94,9 +94,9 @@ TEST(Limits, OfTheRunItself) {
   EXPECT_EQ(limit_of(use), "mtu: at MTU 1024, headers leave 93% of the link; 4096 leaves 98%");
 }
 
-TEST(Symptoms, MatchTheWordsOfTheTransports) {
+TEST(Symptoms, FollowTheCauseAndNotTheWords) {
   const auto cause = [](ibv_wc_status status, Fault fault = Fault::kBroke) {
-    const Symptom* symptom = symptom_of(Error(fault, "the connection failed: " + describe(status, 0)));
+    const Symptom* symptom = symptom_of(Error(fault, "any words").because(cause_of(status)));
     return std::string(symptom != nullptr ? symptom->cause : "none");
   };
   EXPECT_THAT(cause(IBV_WC_RETRY_EXC_ERR), HasSubstr("acknowledging"));
@@ -106,8 +106,9 @@ TEST(Symptoms, MatchTheWordsOfTheTransports) {
   EXPECT_THAT(cause(IBV_WC_WR_FLUSH_ERR), HasSubstr("flushed"));
   EXPECT_EQ(cause(IBV_WC_LOC_LEN_ERR), "none");
   EXPECT_EQ(cause(IBV_WC_RETRY_EXC_ERR, Fault::kCorrupt), "none");
-  EXPECT_TRUE(symptom_of(call_failed("ibv_create_cq", ENOMEM))->explained_by("memlock"));
+  EXPECT_TRUE(symptom_of(call_failed("a call", ENOMEM).because(Cause::kVerbsCall))->explained_by("memlock"));
   EXPECT_EQ(symptom_of(call_failed("mmap", ENOMEM)), nullptr);
+  EXPECT_EQ(symptom_of(Error(Fault::kBroke, describe(IBV_WC_RETRY_EXC_ERR, 0))), nullptr);
 }
 
 TEST(ComparePorts, NamesEachDifference) {

@@ -16,11 +16,11 @@ using testing::ElementsAre;
 using testing::IsEmpty;
 using testing::UnorderedElementsAre;
 
-constexpr FlowFigures kHealthy{50e9F, 1500, Grade::kGood};
-constexpr FlowFigures kHalved{25e9F, 1500, Grade::kGood};
-constexpr FlowFigures kLate{50e9F, 9000, Grade::kGood};
-constexpr FlowFigures kBroken{0, 0, Grade::kError};
-constexpr FlowFigures kWrong{0, 0, Grade::kCorrupt};
+constexpr FlowFigures kHealthy{50e9F, 1500, Verdict::kPass};
+constexpr FlowFigures kHalved{25e9F, 1500, Verdict::kPass};
+constexpr FlowFigures kLate{50e9F, 9000, Verdict::kPass};
+constexpr FlowFigures kBroken{0, 0, Verdict::kError};
+constexpr FlowFigures kWrong{0, 0, Verdict::kCorrupt};
 constexpr Method kAllPairs{Pattern::kAll, 0, {0.25, 1}};
 
 bool touches(Flow flow, size_t host) { return flow.source == host || flow.target == host; }
@@ -36,7 +36,7 @@ struct Simulated final : FlowRunner {
     for (const Flow flow : batch.flows) {
       const bool up = alive(flow.source) && alive(flow.target);
       readings.push_back(up ? batch.limits.judge(model(flow, batch.flows.size())) : kBroken);
-      timed_out |= readings.back().grade == Grade::kError;
+      timed_out |= readings.back().verdict == Verdict::kError;
     }
     time_outs += timed_out ? 1 : 0;
     return readings;
@@ -66,7 +66,7 @@ std::vector<std::string> blamed(const RailAnalysis& analysis) {
 
 size_t unmeasured(const RailAnalysis& analysis) {
   return static_cast<size_t>(std::ranges::count_if(analysis.evidence.cells, [&](const Cell& cell) {
-    return cell.reading.grade == Grade::kUnmeasured && analysis.evidence.in(cell.flow);
+    return cell.reading.verdict == Verdict::kUnmeasured && analysis.evidence.in(cell.flow);
   }));
 }
 
@@ -152,7 +152,7 @@ TEST(FabricBlame, AFailureStaysThoughItsRetestPasses) {
 }
 
 TEST(FabricBlame, WhereNothingPassesNoHostIsSingledOut) {
-  for (const FlowFigures& reading : {kBroken, FlowFigures{1, 1, Grade::kSlow}}) {
+  for (const FlowFigures& reading : {kBroken, FlowFigures{1, 1, Verdict::kSlow}}) {
     Simulated fabric([&](Flow, size_t) { return reading; });
     EXPECT_THAT(blamed(analyse_rail(fabric, 50, kAllPairs)), ElementsAre("fabric 0"));
     EXPECT_LE(fabric.time_outs, 6);

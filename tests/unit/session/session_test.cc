@@ -60,6 +60,22 @@ TEST_F(Control, DeepNestingIsMalformed) {
   expect_failure("malformed");
 }
 
+TEST_F(Control, DepthIsCountedPastStringsAndThroughMaps) {
+  const auto nested = [](int depth) {
+    Json body = Json::array();
+    for (int i = 1; i < depth; ++i)
+      body = i % 2 == 0 ? Json{{"a", Json::binary(Blob(300, 0x81))}, {"b", body}}
+                        : Json::array({1e300, -70000, body});
+    return Json::to_cbor({{"kind", "call"}, {"request", "note"}, {"body", body}});
+  };
+  int taken = 0;
+  session.serve("note", [&](Peer&, const Json&) { return ++taken; });
+  send(nested(30));
+  send(nested(31));
+  expect_failure("nests too deeply");
+  EXPECT_EQ(taken, 1);
+}
+
 TEST_F(Control, DeeplyNestedPiecesOfAStringAreMalformed) {
   send(Blob(100'000, 0x7f));
   expect_failure("malformed");

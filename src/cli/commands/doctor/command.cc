@@ -82,7 +82,7 @@ ExitStatus run_doctor(const DoctorOptions& options) {
   }
   if (visit.error) throw Error(*visit.error);
   const bool failed = std::ranges::any_of(
-      visit.sections, [](const Section& section) { return section.count(Level::kFail) != 0; });
+      visit.sections, [](const Section& section) { return section.count(Verdict::kFail) != 0; });
   return failed ? kExitWrong : kExitPassed;
 }
 

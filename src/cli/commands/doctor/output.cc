@@ -21,7 +21,7 @@ struct Entry {
 
 std::vector<Entry> gather(const Findings& findings) {
   std::vector<Entry> entries;
-  std::map<std::tuple<Level, std::string_view, std::string_view, std::string_view>, size_t> seen;
+  std::map<std::tuple<Verdict, std::string_view, std::string_view, std::string_view>, size_t> seen;
   for (const Finding& finding : findings) {
     const auto [at, fresh] =
         seen.try_emplace({finding.level, finding.check, finding.found, finding.advice}, entries.size());
@@ -55,21 +55,20 @@ std::string entry_text(const Entry& entry, bool colour) {
   constexpr std::array kColours = {32, 0, 36, 33, 31};
   const Finding& finding = *entry.finding;
   std::string status = fmt::format("  {:<9}", finding.status());
-  if (colour)
-    status = fmt::format("\033[{}m{}\033[0m", kColours.at(static_cast<size_t>(finding.level)), status);
+  if (colour) status = fmt::format("\033[{}m{}\033[0m", kColours.at(rank(finding.level)), status);
   const std::string places = entry.places.empty() ? "" : fmt::format("{}: ", fmt::join(entry.places, ", "));
   return fold(status, places + finding.found) +
          fold("", finding.advice.empty() ? "" : "-> " + finding.advice);
 }
 
 std::string verdict(const Section& section) {
-  const size_t failures = section.count(Level::kFail);
-  const size_t warnings = section.count(Level::kWarn);
+  const size_t failures = section.count(Verdict::kFail);
+  const size_t warnings = section.count(Verdict::kWarn);
   std::vector<std::string> parts;
   if (failures != 0) parts.push_back(count_of(failures, "failure"));
   if (warnings != 0) parts.push_back(count_of(warnings, "warning"));
   if (parts.empty()) parts.emplace_back("no fault found");
-  return fmt::format("{}; {} passed", fmt::join(parts, ", "), count_of(section.count(Level::kOk), "check"));
+  return fmt::format("{}; {} passed", fmt::join(parts, ", "), count_of(section.count(Verdict::kOk), "check"));
 }
 
 std::string section_text(const Section& section, bool all, bool colour) {
@@ -82,9 +81,9 @@ std::string section_text(const Section& section, bool all, bool colour) {
   std::set<std::string_view> unknown;
   for (const Entry& entry : entries) {
     const Finding& finding = *entry.finding;
-    if (all || section.always_in_full || finding.level > Level::kUnknown) {
+    if (all || section.always_in_full || finding.level > Verdict::kUnknown) {
       text += entry_text(entry, colour);
-    } else if (finding.level == Level::kUnknown) {
+    } else if (finding.level == Verdict::kUnknown) {
       unknown.insert(finding.check);
     }
   }
@@ -118,26 +117,26 @@ std::string findings_as_text(const std::vector<Section>& sections, bool all, boo
 
 std::string findings_as_prometheus(const std::vector<Section>& sections) {
   // What was found is no label: it holds counts, and each new value would start a series.
-  std::map<PrometheusText::Labels, Level> worst;
-  std::map<std::string, std::array<double, kLevelNames.size()>> totals;
+  std::map<PrometheusText::Labels, Verdict> worst;
+  std::map<std::string, std::map<Verdict, double>> totals;
   for (const Section& section : sections) {
     for (const Finding& finding : section.findings) {
-      Level& level = worst[{{"host", section.host},
-                            {"device", finding.device},
-                            {"port", finding.port != 0 ? std::to_string(finding.port) : ""},
-                            {"check", finding.check}}];
+      Verdict& level = worst[{{"host", section.host},
+                              {"device", finding.device},
+                              {"port", finding.port != 0 ? std::to_string(finding.port) : ""},
+                              {"check", finding.check}}];
       level = std::max(level, finding.level);
-      ++totals[section.host].at(static_cast<size_t>(finding.level));
+      ++totals[section.host][finding.level];
     }
   }
   PrometheusText text;
   for (const auto& [labels, level] : worst)
     text.gauge("uctool_doctor_status", "0 ok, 1 unknown, 2 note, 3 warn, 4 fail.", labels,
-               static_cast<double>(level));
-  for (const auto& [host, counts] : totals) {
-    for (size_t i = 0; i < counts.size(); ++i)
+               static_cast<double>(rank(level)));
+  for (auto& [host, counts] : totals) {
+    for (const Verdict level : kFindingVerdicts)
       text.gauge("uctool_doctor_findings", "Findings of each status.",
-                 {{"host", host}, {"status", std::string(kLevelNames[i])}}, counts[i]);
+                 {{"host", host}, {"status", std::string(name(level))}}, counts[level]);
   }
   return text.text();
 }

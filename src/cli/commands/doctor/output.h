@@ -17,7 +17,7 @@ struct Section {
   Findings findings;
   bool always_in_full = false;  ///< Whether the table lists what passed too.
 
-  size_t count(Level level) const {
+  size_t count(Verdict level) const {
     return static_cast<size_t>(std::ranges::count(findings, level, &Finding::level));
   }
 };

@@ -7,30 +7,29 @@
 namespace uctool {
 namespace {
 
-using fabric::Grade;
-
 constexpr size_t kMostMarks = 32;
 /// From the best to the worst. Digits are tenths of the median bandwidth.
 constexpr std::string_view kMarks = " .D8765S43210UEX";
 
 char mark_of(const fabric::FlowFigures& reading, const fabric::FlowFigures& median) {
   if (reading.failed())
-    return reading.grade == Grade::kCorrupt ? 'X' : reading.grade == Grade::kError ? 'E' : 'U';
+    return reading.verdict == Verdict::kCorrupt ? 'X' : reading.verdict == Verdict::kError ? 'E' : 'U';
   if (!reading.worked()) return ' ';
   const float tenths = median.bytes_per_s > 0 ? 10 * reading.bytes_per_s / median.bytes_per_s : 10;
   if (tenths >= 0 && tenths < 9) return static_cast<char>('0' + static_cast<int>(tenths));
-  return reading.grade == Grade::kSlow ? 'S' : '.';
+  return reading.verdict == Verdict::kSlow ? 'S' : '.';
 }
 
 struct Mark {
-  Grade grade = Grade::kUnmeasured;
+  Verdict verdict = Verdict::kUnmeasured;
   char sign = ' ';
 
   void worsen(Mark other) {
-    if (std::pair(other.grade, kMarks.find(other.sign)) > std::pair(grade, kMarks.find(sign))) *this = other;
+    if (std::pair(other.verdict, kMarks.find(other.sign)) > std::pair(verdict, kMarks.find(sign)))
+      *this = other;
   }
   std::string text(bool colour) const {
-    const int code = grade >= Grade::kUnstable || sign == 'D' ? 31 : grade == Grade::kSlow ? 33 : 32;
+    const int code = verdict >= Verdict::kUnstable || sign == 'D' ? 31 : verdict == Verdict::kSlow ? 33 : 32;
     return colour ? fmt::format("\033[{}m{}\033[0m", code, sign) : std::string(1, sign);
   }
 };
@@ -42,7 +41,7 @@ std::vector<Mark> marks_of(const fabric::RailAnalysis& analysis, size_t block, s
     const bool dead = evidence.states[flow.source] == fabric::HostState::kDead ||
                       evidence.states[flow.target] == fabric::HostState::kDead;
     marks[flow.source / block * side + flow.target / block].worsen(
-        dead ? Mark{Grade::kGood, 'D'} : Mark{reading.grade, mark_of(reading, analysis.median)});
+        dead ? Mark{Verdict::kPass, 'D'} : Mark{reading.verdict, mark_of(reading, analysis.median)});
   }
   return marks;
 }

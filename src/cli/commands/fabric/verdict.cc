@@ -9,7 +9,6 @@ namespace uctool {
 namespace {
 
 using fabric::Extent;
-using fabric::Grade;
 
 constexpr size_t kMostSuspectsShown = 40;
 constexpr const char* kWholeFabric = "(fabric)";
@@ -28,16 +27,13 @@ class Wording {
           const std::vector<std::string>& names)
       : report_(report), suspect_(suspect), names_(names), example_(&cell(suspect.cells[0])) {
     for (const size_t index : suspect.cells) {
-      if (!example_->retested && cell(index).retested && cell(index).reading.grade == grade())
+      if (!example_->retested && cell(index).retested && cell(index).reading.verdict == verdict())
         example_ = &cell(index);
     }
   }
 
   SuspectReport suspect_report() const {
-    const char* kind = grade() == Grade::kCorrupt    ? "corrupt"
-                       : grade() == Grade::kError    ? "error"
-                       : grade() == Grade::kUnstable ? "unstable"
-                                                     : "slow";
+    const std::string_view kind = name(verdict());
     SuspectReport suspect_report{kWholeFabric, what_failed() + "; " + example(), kind, suspect_.extent, "",
                                  report_.rail};
     if (suspect_.extent == Extent::kFabric) return suspect_report;
@@ -51,7 +47,7 @@ class Wording {
 
  private:
   const fabric::Cell& cell(size_t index) const { return report_.analysis.evidence.cells[index]; }
-  Grade grade() const { return example_->reading.grade; }
+  Verdict verdict() const { return example_->reading.verdict; }
 
   fabric::HostReport host_report(fabric::Host host) const {
     const auto found = report_.host_reports.find(host);
@@ -59,10 +55,10 @@ class Wording {
   }
 
   std::string what_failed() const {
-    const char* what = grade() == Grade::kCorrupt    ? "wrong data"
-                       : grade() == Grade::kError    ? "errors"
-                       : grade() == Grade::kUnstable ? "unstable"
-                                                     : "slow";
+    const char* what = verdict() == Verdict::kCorrupt    ? "wrong data"
+                       : verdict() == Verdict::kError    ? "errors"
+                       : verdict() == Verdict::kUnstable ? "unstable"
+                                                         : "slow";
     const std::string share = fmt::format("{} in {} of {}", what, suspect_.cells.size(), suspect_.out_of);
     switch (suspect_.extent) {
       case Extent::kSend: return share + " flows that it sends";
@@ -109,7 +105,7 @@ RailSummary RailSummary::of(const fabric::RailReport& report) {
   const fabric::RailAnalysis& analysis = report.analysis;
   RailSummary summary{report.rail, report.transport, analysis.evidence.cells.size()};
   for (const fabric::Cell& cell : analysis.evidence.cells) {
-    summary.measured += cell.reading.grade != Grade::kUnmeasured ? 1 : 0;
+    summary.measured += cell.reading.verdict != Verdict::kUnmeasured ? 1 : 0;
     summary.retested += cell.retested ? 1 : 0;
     summary.worked += cell.reading.worked() ? 1 : 0;
   }

@@ -100,7 +100,7 @@ ibv_ah_attr Device::route_to(const PortAddress& peer) const {
 
 Handle<ibv_ah> Device::address_handle(const PortAddress& peer) const {
   ibv_ah_attr route = route_to(peer);
-  return own(ibv_create_ah(pd(), &route), "ibv_create_ah");
+  return own(ibv_create_ah(pd(), &route), "ibv_create_ah", Cause::kAddressUnresolved);
 }
 
 void Device::require(uint64_t wanted, int limit, std::string_view what) const {
@@ -137,10 +137,11 @@ Handle<ibv_mr> Device::register_memory(Iov range, Access access, bool on_demand)
       remedy.empty() ? ""
                      : fmt::format(", which needs {} bytes locked in all,", pinned_bytes() + range.length);
   throw call_failed(fmt::format("registering {} bytes (ibv_reg_mr){}", range.length, needed), code,
-                    std::move(remedy));
+                    std::move(remedy))
+      .because(Cause::kVerbsCall);
 }
 
-std::string Device::take_fatal_event() const {
+std::optional<Error> Device::take_fatal_event() const {
   ibv_async_event event{};
   while (ibv_get_async_event(context(), &event) == 0) {
     const ibv_event_type type = event.event_type;
@@ -149,7 +150,10 @@ std::string Device::take_fatal_event() const {
     // A queue pair's own errors show as completions, at the end that caused them.
     if (our_port_down || type == IBV_EVENT_DEVICE_FATAL || type == IBV_EVENT_CQ_ERR ||
         type == IBV_EVENT_SRQ_ERR || type == IBV_EVENT_QP_FATAL) {
-      return fmt::format("{} reported: {}", path_.device, ibv_event_type_str(type));
+      return Error(Fault::kBroke, fmt::format("{} reported: {}", path_.device, ibv_event_type_str(type)))
+          .because(our_port_down                    ? Cause::kPortDown
+                   : type == IBV_EVENT_DEVICE_FATAL ? Cause::kDeviceFatal
+                                                    : Cause::kOther);
     }
   }
   return {};
@@ -176,7 +180,7 @@ Counters DeviceIface::counters() const {
 }
 
 void DeviceIface::check_health() noexcept {
-  if (const std::string event = device_.take_fatal_event(); !event.empty()) fail_all(Status::kIoError, event);
+  if (const auto event = device_.take_fatal_event()) fail_all(Status::kIoError, event->what(), event->cause);
 }
 
 void DeviceIface::on_damaged(std::string_view kind, uint64_t number, size_t length,
@@ -200,6 +204,19 @@ Status status_of(ibv_wc_status status) noexcept {
     case IBV_WC_RETRY_EXC_ERR:
     case IBV_WC_RNR_RETRY_EXC_ERR: return Status::kPeerLost;
     default: return Status::kIoError;
+  }
+}
+
+Cause cause_of(ibv_wc_status status) noexcept {
+  switch (status) {
+    case IBV_WC_RETRY_EXC_ERR: return Cause::kRetryExceeded;
+    case IBV_WC_RNR_RETRY_EXC_ERR: return Cause::kRnrRetryExceeded;
+    case IBV_WC_REM_ACCESS_ERR: return Cause::kRemoteAccess;
+    case IBV_WC_REM_OP_ERR: return Cause::kRemoteOperation;
+    case IBV_WC_REM_INV_REQ_ERR: return Cause::kRemoteInvalidRequest;
+    case IBV_WC_LOC_PROT_ERR: return Cause::kLocalProtection;
+    case IBV_WC_WR_FLUSH_ERR: return Cause::kFlushed;
+    default: return Cause::kOther;
   }
 }
 

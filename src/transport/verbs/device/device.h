@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -45,8 +46,8 @@ class Device {
   /// The ibv_access_flags of a region.
   unsigned access_flags(Access access) const;
 
-  /// Takes the waiting asynchronous events, and describes the first that ends a run; else "".
-  std::string take_fatal_event() const;
+  /// Takes the waiting asynchronous events, and describes the first that ends a run.
+  std::optional<Error> take_fatal_event() const;
 
  private:
   PathEnd path_;
@@ -84,6 +85,7 @@ class DeviceIface : public Iface {
 
 /// What a failed work completion means for an endpoint.
 Status status_of(ibv_wc_status status) noexcept;
+Cause cause_of(ibv_wc_status status) noexcept;
 /// "transport retry counter exceeded (completion status 12, vendor error 0x81)"
 std::string describe(ibv_wc_status status, uint32_t vendor_error);
 

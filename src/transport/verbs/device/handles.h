@@ -24,13 +24,13 @@ template <class T>
 using Handle = std::unique_ptr<T, VerbsDelete>;
 
 template <class T>
-Handle<T> own(T* handle, std::string_view call) {
-  return Handle<T>(check_pointer(handle, call));
+Handle<T> own(T* handle, std::string_view call, Cause cause = Cause::kVerbsCall) {
+  return Handle<T>(check_pointer(handle, call, cause));
 }
 
 /// For verbs that return errno.
-inline void check_verbs(int result, std::string_view call) {
-  if (result != 0) throw call_failed(call, result > 0 ? result : errno);
+inline void check_verbs(int result, std::string_view call, Cause cause = Cause::kVerbsCall) {
+  if (result != 0) throw call_failed(call, result > 0 ? result : errno).because(cause);
 }
 
 constexpr uint32_t mtu_bytes(ibv_mtu mtu) { return 128U << mtu; }

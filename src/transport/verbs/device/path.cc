@@ -36,9 +36,13 @@ std::vector<const PortFacts*> candidates(const PathSide& side, const PortOptions
       fmt::format("{} {}{}{}", need_mlx5 ? "mlx5" : "RDMA", any_matched ? "port" : "device",
                   requested.device.empty() ? "" : (any_matched ? " on " : " named ") + requested.device,
                   requested.port ? fmt::format(" with port number {}", *requested.port) : "");
-  refuse(fmt::format("{} has no {}{}. It has: {}", side.name, any_matched ? "active " : "", wanted,
-                     side.facts.summary()),
-         any_matched ? "check the cable, the switch port and, on InfiniBand, the subnet manager" : "");
+  throw Error(Fault::kCannotStart,
+              fmt::format("{} has no {}{}. It has: {}", side.name, any_matched ? "active " : "", wanted,
+                          side.facts.summary()),
+              any_matched ? "check the cable, the switch port and, on InfiniBand, the subnet manager" : "")
+      .because(!side.facts.unusable.empty() ? Cause::kDeviceUnusable
+               : any_matched                ? Cause::kNoActivePort
+                                            : Cause::kOther);
 }
 
 int shared_prefix_bits(const GidFacts& a, const GidFacts& b) {

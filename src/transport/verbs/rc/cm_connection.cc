@@ -212,8 +212,10 @@ void CmConnection::finish() noexcept {
 
 void CmConnection::give_up(std::string_view why) noexcept {
   finish();
-  (void)tracker_.owner->fail(Status::kPeerLost, fmt::format("rdma_cm could not connect {} to {}: {}",
-                                                            cm::text(address_.ip), cm::text(peer_.ip), why));
+  (void)tracker_.owner->fail(
+      Status::kPeerLost,
+      fmt::format("rdma_cm could not connect {} to {}: {}", cm::text(address_.ip), cm::text(peer_.ip), why),
+      0, Cause::kRdmaCm);
 }
 
 }  // namespace uctool

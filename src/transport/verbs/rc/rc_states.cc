@@ -48,7 +48,7 @@ void move_to_rtr(const Device& device, ibv_qp* qp, const PortAddress& peer, ibv_
       static_cast<ibv_mtu>(std::countr_zero(std::min(device.address().mtu, peer.mtu) / 128));
   attributes.min_rnr_timer = kRnrTimer;
   check_verbs(ibv_modify_qp(qp, &attributes, IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | mask),
-              "ibv_modify_qp to RTR");
+              "ibv_modify_qp to RTR", Cause::kAddressUnresolved);
 }
 
 void move_to_rts(const ReliableIface& iface, ibv_qp* qp, uint32_t psn, uint32_t max_reads) {

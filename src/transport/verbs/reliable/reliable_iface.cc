@@ -89,7 +89,9 @@ Handle<ibv_qp> ReliableIface::create_qp(ibv_qp_init_attr_ex attributes, mlx5dv_q
   Handle<ibv_qp> qp(direct.comp_mask == 0 ? ibv_create_qp_ex(device().context(), &attributes)
                                           : mlx5dv_create_qp(device().context(), &attributes, &direct));
   // A provider may need more room for each request than max_qp_wr allows for.
-  if (!qp) throw call_failed("ibv_create_qp", errno, errno == EINVAL ? "try a smaller --tx-depth" : "");
+  if (!qp)
+    throw call_failed("ibv_create_qp", errno, errno == EINVAL ? "try a smaller --tx-depth" : "")
+        .because(Cause::kVerbsCall);
   if (max_inline_reply_ != 0) ++totals_.inline_reply_qps;
   return qp;
 }
@@ -163,7 +165,7 @@ SendTracker* ReliableIface::tracker_of(uint32_t qp_number) noexcept {
 
 void ReliableIface::on_error(uint32_t qp_number, ibv_wc_status status, uint32_t vendor_error) noexcept {
   if (SendTracker* tracker = tracker_of(qp_number)) {
-    (void)tracker->owner->fail(status_of(status), describe(status, vendor_error));
+    (void)tracker->owner->fail(status_of(status), describe(status, vendor_error), 0, cause_of(status));
   }
 }
 

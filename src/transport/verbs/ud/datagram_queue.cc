@@ -99,7 +99,7 @@ std::span<const ibv_wc> DatagramQueue::poll(ibv_cq* queue, Entries& entries) noe
   for (; static_cast<int>(good) < count; ++good) {
     const ibv_wc& entry = entries[good];
     if (entry.status == IBV_WC_SUCCESS) continue;
-    fail(status_of(entry.status), describe(entry.status, entry.vendor_err));
+    fail(status_of(entry.status), describe(entry.status, entry.vendor_err), cause_of(entry.status));
     break;
   }
   return {entries.data(), good};
@@ -121,10 +121,11 @@ void DatagramQueue::drain() noexcept {
   }
 }
 
-void DatagramQueue::fail(Status status, std::string reason) noexcept {
+void DatagramQueue::fail(Status status, std::string reason, Cause cause) noexcept {
   if (failed(status_)) return;
   status_ = status;
   failure_ = std::move(reason);
+  cause_ = cause;
   move_to_error(qp_.get());
 }
 

@@ -81,6 +81,7 @@ class DatagramQueue {
   /// The first failure, after which the queue pair is of no use.
   Status status() const noexcept { return status_; }
   const std::string& failure() const noexcept { return failure_; }
+  Cause cause() const noexcept { return cause_; }
 
  private:
   using Entries = std::array<ibv_wc, kVerbsBatch>;
@@ -91,7 +92,7 @@ class DatagramQueue {
   void post_receives() noexcept;
   /// The entries before the first that failed.
   std::span<const ibv_wc> poll(ibv_cq* queue, Entries& entries) noexcept;
-  [[gnu::cold]] void fail(Status status, std::string reason) noexcept;
+  [[gnu::cold]] void fail(Status status, std::string reason, Cause cause = Cause::kOther) noexcept;
 
   uint32_t depth_;
   uint32_t added_ = 0;
@@ -105,6 +106,7 @@ class DatagramQueue {
   size_t receive_bytes_;
   Status status_ = Status::kOk;
   std::string failure_;
+  Cause cause_ = Cause::kOther;
   RegisteredArray scratch_;
   RegisteredArray buffers_;
   Handle<ibv_cq> send_cq_;

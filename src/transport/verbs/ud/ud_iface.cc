@@ -80,7 +80,7 @@ unsigned UdIface::poll() noexcept {
   queue_.poll_sends();
   if (++polls_ % kPollsPerClockReading == 0) run_timers();
   if (!awake_.empty()) events += serve_awake();
-  if (failed(queue_.status())) fail_all(queue_.status(), queue_.failure());
+  if (failed(queue_.status())) fail_all(queue_.status(), queue_.failure(), queue_.cause());
   return events;
 }
 
