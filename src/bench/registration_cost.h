@@ -12,7 +12,7 @@ struct RegistrationPlan {
   uint64_t size = 0;
   Access access = Access::kReadWrite;
   Buffer::Kind memory;
-  std::optional<uint64_t> samples;  ///< Else as many as fit in a fraction of a second.
+  std::optional<uint64_t> samples;  ///< If empty, as many as fit in 0.2 s, from 5 to 1000.
 };
 
 /// In nanoseconds.

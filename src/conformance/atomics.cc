@@ -87,7 +87,7 @@ void atomic_contention(Fixture& fixture, uint8_t bytes) {
 }
 
 void atomics_as_advertised(Fixture& fixture) {
-  // Each interface tried them as it opened, and hides the wrong ones from every other scenario by emulation.
+  // Each interface tests the masked atomics as it opens, and emulates wrong ones, so no other scenario fails.
   std::array<Counters, 2> counters = fixture.counters();
   for (size_t end = 0; end < 2; ++end) {
     const uint64_t wrong = counters[end]["mlx5.wrong_atomics"];

@@ -35,7 +35,7 @@ void atomics_as_advertised(Fixture& fixture);
 
 // streams.cc
 void mix(Fixture& fixture, uint64_t count, size_t peer = 0);
-/// Traffic that shows that a link works: a mix, or from GPU memory a heap of puts and one of gets.
+/// Traffic that shows that a connection works: a mix, or from GPU memory a heap of puts and one of gets.
 void carry_on(Fixture& fixture, uint64_t count, size_t peer = 0);
 /// `family` is "put", "get" or "atomic". It runs under both flushes.
 void memheap(Fixture& fixture, std::string_view family, bool blocking);

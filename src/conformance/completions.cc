@@ -12,7 +12,7 @@ struct Watched : Completion {
     on_zero = [](Completion& self) noexcept { ++static_cast<Watched&>(self).fired; };
   }
 
-  /// Notes whether a call promised a callback.
+  /// Records whether a post returned kInProgress, after which the callback must fire once.
   Status note(Status status) {
     promised |= status == Status::kInProgress;
     return status;
@@ -120,13 +120,13 @@ void interleaved_puts(Fixture& fixture, uint64_t rounds) {
 
 void flush(Fixture& fixture, Flush what, bool with_completion) {
   Session& session = fixture.session();
-  std::deque<Unwatched> lanes;
-  for (size_t peer = 0; peer < fixture.peers(); ++peer) lanes.emplace_back(fixture, peer);
+  std::deque<Unwatched> batches;
+  for (size_t peer = 0; peer < fixture.peers(); ++peer) batches.emplace_back(fixture, peer);
   const auto attempt = [&](Completion* done) {
     return what == Flush::kWorker ? session.worker().flush(done) : fixture.connection().flush(done);
   };
   for (uint64_t round = 0; round < fixture.pick(40, 8); ++round) {
-    for (Unwatched& lane : lanes) lane.post();
+    for (Unwatched& batch : batches) batch.post();
     Watched done;
     if (with_completion) {
       session.post([&] { return done.note(attempt(&done)); });
@@ -134,8 +134,8 @@ void flush(Fixture& fixture, Flush what, bool with_completion) {
     } else {
       session.wait([&] { return session.checked(attempt(nullptr)) == Status::kOk; });
     }
-    for (Unwatched& lane : lanes) lane.reclaim();
-    for (Unwatched& lane : lanes) lane.verify();
+    for (Unwatched& batch : batches) batch.reclaim();
+    for (Unwatched& batch : batches) batch.verify();
     // A worker's flush that had to be repeated may have reached zero on the way.
     if (what == Flush::kEndpoint) done.verify(fixture, "a flush");
     require(!done.promised || done.fired != 0, "the completion of a flush never fired");

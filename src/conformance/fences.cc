@@ -23,7 +23,7 @@ class Pairs {
 
   void atomic_then_atomic() {
     std::vector<std::array<uint64_t, 2>> fetched(kPairs);  // What was, and what must have been.
-    play("an atomic, a fence and an atomic", [&](size_t at) {
+    run_round("an atomic, a fence and an atomic", [&](size_t at) {
       Random& random = fixture_.random();
       const auto bytes = static_cast<uint8_t>(4U << random.below(2));
       const Atomic first{random.below(2) == 0 ? AtomicOp::kAdd : AtomicOp::kXor, bytes, random.next() | 1};
@@ -41,7 +41,7 @@ class Pairs {
  private:
   /// The put is small, and covers the end of the first operation.
   void transfer_then_put(Transfer transfer, const char* what) {
-    play(what, [&](size_t at) {
+    run_round(what, [&](size_t at) {
       Random& random = fixture_.random();
       const Iov first = buffers_.local(at, 64 + random.below((kSlot - 64) >> random.below(8)));
       const Iov second = buffers_.local(at + kSlot, 8 + random.below(57));
@@ -72,7 +72,7 @@ class Pairs {
     post(second);
   }
 
-  void play(const char* what, const std::function<void(size_t)>& pair) {
+  void run_round(const char* what, const std::function<void(size_t)>& pair) {
     for (size_t i = 0; i < kPairs; ++i) pair(2 * i * kSlot);
     fixture_.await(done_);
     fixture_.session().flush(peer_);

@@ -1,5 +1,4 @@
 #include "conformance/fixture.h"
-#include "transport/registry.h"
 
 #include <fmt/core.h>
 
@@ -43,24 +42,15 @@ void Fixture::join(const PeerSetup& setup, const Settings& settings) {
   for (uint32_t i = 0; i < setup.peers; ++i)
     (void)far_ends_.emplace_back(session(), destination).greet(false);
 
-  // But for on self, an interface that is its own peer has only one type of memory.
+  // A loopback interface has one type of memory at both ends. Only `self` can have two.
   std::array<MemoryType, 2> memory = plan_.ends.memory;
   if (setup.loopback && route().transport->needs != TransportInfo::Needs::kOneProcess) memory[1] = memory[0];
-  const auto config = [&](size_t end, uint32_t endpoints) {
-    return IfaceConfig{std::string(route().transport->name),
-                       route().path.ends[end],
-                       settings,
-                       endpoints,
-                       setup.depth,
-                       memory[end],
-                       memory[1 - end]};
-  };
-  for (size_t i = 0; i < peers(); ++i) {
-    (void)far_ends_[i].open(config(1, setup.connections), target_.cpus[i % target_.cpus.size()], {}, [&] {
-      if (i == 0) session().open(config(0, setup.peers * setup.connections));
-    });
-    far_ends_[i].connect(setup.connections);
-  }
+  const auto& [here, there] = route().path.ends;
+  const std::string transport(route().transport->name);
+  const uint32_t endpoints = setup.peers * setup.connections;
+  const IfaceConfig own{transport, here, settings, endpoints, setup.depth, memory[0], memory[1]};
+  for (size_t i = 0; i < peers(); ++i)
+    far_ends_[i].join(own, there, setup.connections, target_.cpus[i % target_.cpus.size()]);
 }
 
 void Fixture::run(const Scenario& scenario) {

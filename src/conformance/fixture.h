@@ -22,7 +22,7 @@ struct SuitePlan {
 /// One transport between the two hosts.
 struct Target {
   Route route;
-  Settings settings;      ///< Those of the user's that it obeys.
+  Settings settings;      ///< The user's settings that this transport obeys.
   std::vector<int> cpus;  ///< For the far ends.
 };
 
@@ -31,7 +31,7 @@ class Fixture {
  public:
   Fixture(const SuitePlan& plan, const Target& target, const PeerSetup& setup, std::string_view settings);
 
-  /// Runs the body, and then holds the counters against the evidence. The far ends hear of any error.
+  /// Runs the scenario's body, and then checks its CounterRules. The far ends hear of any error.
   void run(const Scenario& scenario);
 
   Node& node() { return node_; }
@@ -69,7 +69,7 @@ class Fixture {
   std::deque<FarEnd> far_ends_;
 };
 
-/// The oracle's verdict: throws a Fault::kCorrupt that says `otherwise`.
+/// Unless `holds`, throws a Fault::kCorrupt that says `otherwise`.
 void require(bool holds, std::string_view otherwise);
 void require_status(Status found, Status wanted, std::string_view what);
 /// For the value that an atomic fetched or left.

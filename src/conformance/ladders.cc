@@ -11,7 +11,7 @@ namespace {
 
 constexpr size_t kGuard = 64;
 constexpr size_t kRandomSizes = 8;
-/// A limit above this, such as a port's largest message, is not climbed to.
+/// Sizes around a transport's limit are tested only up to this. A port's largest message is far above it.
 constexpr size_t kHighestLimit = 4 << 20;
 
 std::set<size_t> ladder_sizes(Fixture& fixture, Transfer transfer, Layout layout) {
@@ -46,7 +46,7 @@ std::vector<Iov> cut(Iov whole, size_t entries, Random& random) {
   return pieces;
 }
 
-/// How the rungs of a ladder are posted.
+/// How a ladder's operations, one of each size, are posted.
 struct Style {
   size_t local_skew;
   size_t remote_skew;

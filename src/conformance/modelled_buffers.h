@@ -8,7 +8,7 @@
 
 namespace uctool::conformance {
 
-/// A buffer at each end of a link, and a model of what each should hold. Operations use the same offset
+/// A buffer at each end of a connection, and a model of what each should hold. Operations use the same offset
 /// in both unless they say otherwise. Every byte starts different from the other end's.
 class ModelledBuffers {
  public:

@@ -5,7 +5,6 @@
 #include "conformance/modelled_buffers.h"
 #include "conformance/requests.h"
 #include "transport/protocol/native.h"
-#include "transport/registry.h"
 
 namespace uctool::conformance {
 namespace {
@@ -21,7 +20,7 @@ Status access(Connection& connection, std::string_view op, Iov local, uint64_t o
                            done);
 }
 
-/// The link has failed with `wanted`: its completion must end, and later calls must give the failure.
+/// The connection has failed with `wanted`: its completion must end, and later calls must give the failure.
 void require_failure(Fixture& fixture, Connection& connection, const Completion& done, Status wanted,
                      const std::string& what) {
   require_status(connection.endpoint().status(), wanted, what);
@@ -31,11 +30,12 @@ void require_failure(Fixture& fixture, Connection& connection, const Completion&
   require_status(connection.flush(nullptr), wanted, "a flush after " + what);
 }
 
-/// Spends a link on one access that must be refused. A good one goes first, to show that the link works.
+/// Posts one access that must be refused, which breaks its connection. A valid get goes first, to show that
+/// the connection worked.
 void require_refusal(Fixture& fixture, ModelledBuffers& good, std::string_view op, Iov local, uint64_t offset,
                      const RemoteKey& key, const char* why, Status wanted = Status::kRemoteAccess) {
   Session& session = fixture.session();
-  Connection& connection = loosen_link(fixture.node(), fixture.peer());
+  Connection& connection = loosen_connection(fixture.node(), fixture.peer());
   const std::string what = fmt::format("a {} {}", op, why);
   Completion done;
   good.note_get(64, 64, 8);
@@ -55,7 +55,7 @@ void require_refusal(Fixture& fixture, ModelledBuffers& good, std::string_view o
   if (op != "put") require_status(failed(posted) ? posted : done.status, wanted, "the completion of " + what);
 }
 
-/// Nothing changed, and the link that is left still works.
+/// Requires that no buffer changed, and that the remaining connection still works.
 void require_unharmed(Fixture& fixture, ModelledBuffers& buffers) {
   fixture.session().flush(fixture.peer());
   buffers.verify(ModelledBuffers::blame("the refused operations"));
@@ -155,7 +155,7 @@ void bad_length(Fixture& fixture) {
 
 void bad_message_id(Fixture& fixture) {
   Session& session = fixture.session();
-  Connection& connection = loosen_link(fixture.node(), fixture.peer());
+  Connection& connection = loosen_connection(fixture.node(), fixture.peer());
   require_status(connection.send(Layout::kBcopy, kUserAmIds, {}, {}, nullptr), Status::kInvalid,
                  "a message with a reserved id");
   require_status(connection.endpoint().am_bcopy(kAmIds, {}), Status::kInvalid,
@@ -172,7 +172,7 @@ void peer_death(Fixture& fixture) {
   Peer& doomed = fixture.peer(1);
   carry_on(fixture, kAftermath, 1);
   ModelledBuffers buffers(fixture, doomed, kPage);
-  Connection& connection = loosen_link(fixture.node(), doomed);
+  Connection& connection = loosen_connection(fixture.node(), doomed);
   tell_to_die(doomed);
   session.stage = "the wait for the peer's death to be noticed";
   try {

@@ -21,7 +21,7 @@ struct Contend {
 };
 UCTOOL_FIELDS(Contend, contender)
 
-Connection& take_last_link(Node& node, Peer& peer) {
+Connection& take_last_connection(Node& node, Peer& peer) {
   if (peer.connections.empty()) throw Error(Fault::kBroke, "a request names a link that does not exist");
   Connection& connection = *node.loose_connections.emplace_back(std::move(peer.connections.back()));
   peer.connections.pop_back();
@@ -32,7 +32,7 @@ Connection& take_last_link(Node& node, Peer& peer) {
 
 void serve_requests(Node& node) {
   node.session.serve(kLoosen, [&node](Peer& peer, const Json& /*arguments*/) {
-    take_last_link(node, peer);
+    take_last_connection(node, peer);
     return Json();
   });
   node.session.serve(kDie, [](Peer& /*peer*/, const Json& /*arguments*/) -> Json { _exit(0); });
@@ -40,9 +40,9 @@ void serve_requests(Node& node) {
                  [](Peer& peer, const Contend& request) { return contend(peer, request.contender); });
 }
 
-Connection& loosen_link(Node& node, Peer& peer) {
+Connection& loosen_connection(Node& node, Peer& peer) {
   if (!peer.loopback()) peer.await(peer.ask(kLoosen, nullptr));
-  return take_last_link(node, peer);
+  return take_last_connection(node, peer);
 }
 
 void tell_to_die(Peer& peer) { peer.tell(kDie, nullptr); }

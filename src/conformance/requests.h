@@ -8,8 +8,9 @@ namespace uctool::conformance {
 
 void serve_requests(Node& node);
 
-/// Takes the peer's last link out of both sessions' care, so that it may fail and leave them running.
-Connection& loosen_link(Node& node, Peer& peer);
+/// Moves the peer's last connection to Node::loose_connections at both ends, so that its failure ends neither
+/// session.
+Connection& loosen_connection(Node& node, Peer& peer);
 
 /// Has the far end's process exit at once, with no goodbye and no clean-up.
 void tell_to_die(Peer& peer);

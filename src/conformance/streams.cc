@@ -1,4 +1,3 @@
-#include "bench/workloads/workloads.h"
 #include "conformance/bodies.h"
 
 namespace uctool::conformance {

@@ -8,7 +8,6 @@
 #include "base/interrupt.h"
 #include "base/units.h"
 #include "session/rpc/socket.h"
-#include "transport/registry.h"
 
 namespace uctool::conformance {
 namespace {

@@ -7,6 +7,13 @@
 #include "base/verdict.h"
 #include "conformance/fixture.h"
 
+// The scenarios of `uctool test`: fill in a SuitePlan, make a Suite, and run() it.
+//
+// 1. The Suite finds the Targets: the transports that join the two hosts.
+// 2. Each scenario (scenarios.cc) gets a new Fixture on each target, with its own session and far ends.
+// 3. Its body (bodies.h) throws on wrong behaviour, and its CounterRules confirm the mechanism used.
+//
+// Scenarios run one at a time in the caller's thread, which also gets each result.
 namespace uctool::conformance {
 
 struct ScenarioResult {

@@ -53,7 +53,7 @@ class Clues {
   void add_counters(const RunTrace& trace) {
     for (const size_t end : ends_) {
       std::vector<CounterChange> changes = counter_changes(trace.counters[end], report_.counters[end]);
-      // That the device gave up is the error itself.
+      // Counters of exhausted retries only repeat the error.
       std::erase_if(changes, [](const CounterChange& change) { return change.trouble == Trouble::kGaveUp; });
       if (changes.empty()) continue;
       const PathEnd& port = trace.route.path.ends[end];
@@ -85,7 +85,7 @@ Clue usual_cause(const Symptom& symptom, bool path_works) {
            std::string(about(Trouble::kLoss).advice)}};
 }
 
-/// So that its log has the cause too, and not only the error.
+/// Sends the diagnosis to the server, so that its log has the cause as well as the error.
 void tell_server(const ConnectPlan& plan, const Clue& cause) {
   if (plan.destination.host.empty() || !plan.destination.launcher.empty()) return;
   Session session(plan.timeout);

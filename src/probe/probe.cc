@@ -12,7 +12,7 @@
 namespace uctool {
 namespace {
 
-/// Thrown to leave a crew once its ends have been examined.
+/// Thrown to abandon a ThreadGroup's set-up once both ends have been examined.
 struct SeenEnough {};
 
 Scope scope_of(const PortOptions& requested) { return {requested.device, requested.port.value_or(0)}; }
@@ -72,7 +72,7 @@ class Prober {
       route = choose_route(plan_.route, hosts, peer.name());
       scopes = {scope_of(route->path, 0), scope_of(route->path, 1)};
     } catch (const Error&) {
-      // The crew is about to meet the same refusal.
+      // The ThreadGroup chooses a route next, and reports the same error.
     }
     if (route) report_.counters = path_counters(peer, route->path.ends);
     if (route && !route->transport->rdma()) scopes = {};
@@ -173,10 +173,8 @@ class Prober {
   }
 
   bool any_software_device() const {
-    return std::any_of(report_.ends.begin(), report_.ends.end(), [](const Findings& end) {
-      return std::any_of(end.begin(), end.end(),
-                         [](const Finding& finding) { return finding.check == "software"; });
-    });
+    const auto software = [](const Finding& finding) { return finding.check == "software"; };
+    return std::ranges::any_of(report_.ends[0], software) || std::ranges::any_of(report_.ends[1], software);
   }
 
   Finding judge_load(const Result& row) const {

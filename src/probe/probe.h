@@ -6,7 +6,13 @@
 #include "bench/run/runner.h"
 #include "diagnose/examine.h"
 
-// Examines both ends of a path, and then tries the path in stages.
+// Finds what is wrong with a path, for `doctor HOST` (probe_path) and after a failed run (failure.h).
+//
+// 1. Reach the far end, choose the route, and examine both hosts.
+// 2. Send one byte, then full packets, then load (stages.h).
+// 3. If nothing arrives, try other GIDs or no traffic class; if full packets are lost, try smaller MTUs.
+//
+// It blocks the caller's thread, which is the one thread of each try's ThreadGroup and stays pinned.
 namespace uctool {
 
 struct PathReport {

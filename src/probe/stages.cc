@@ -11,10 +11,10 @@ using namespace std::chrono_literals;
 
 constexpr uint64_t kLarge = 64 << 10;
 
-Plan plan_for(Stage stage, const ConnectPlan& group, const Route& route) {
+Plan plan_for(Stage stage, const ConnectPlan& connect, const Route& route) {
   Plan plan;
   plan.test = "put";
-  plan.connect = group;
+  plan.connect = connect;
   plan.job.ops = {"put"};
   plan.job.latency = false;
   plan.job.seed = random_word();
@@ -33,7 +33,7 @@ Plan plan_for(Stage stage, const ConnectPlan& group, const Route& route) {
 }
 
 /// A packet that has not come in this long will not come, and there may be several tries to wait for.
-Duration timeout(Duration timeout) { return std::min(timeout, std::max<Duration>(timeout / 3, 3s)); }
+Duration packet_timeout(Duration timeout) { return std::min(timeout, std::max<Duration>(timeout / 3, 3s)); }
 
 }  // namespace
 
@@ -44,7 +44,7 @@ Attempt attempt(const ConnectPlan& plan, Stage last) {
     for (const Stage stage : {Stage::kOneByte, Stage::kFullPackets, Stage::kLoad}) {
       if (stage > last) break;
       outcome.reached = stage;
-      group.peer().session().set_timeout(stage == Stage::kLoad ? plan.timeout : timeout(plan.timeout));
+      group.peer().session().set_timeout(stage == Stage::kLoad ? plan.timeout : packet_timeout(plan.timeout));
       RunHooks hooks;
       hooks.row = [&](const Result& row, const std::string&) {
         if (stage == Stage::kLoad) outcome.load = row;

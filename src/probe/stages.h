@@ -11,7 +11,7 @@ namespace uctool {
 
 enum class Stage : uint8_t { kOneByte, kFullPackets, kLoad };
 
-/// With 64K puts, several times what the fastest link holds.
+/// Puts in flight in the load stage. At 64K each, that is several times what the fastest link holds.
 inline constexpr uint32_t kProbeDepth = 32;
 
 struct Attempt {
@@ -20,7 +20,8 @@ struct Attempt {
   std::optional<Result> load;
 };
 
-/// Connects a crew and takes it through the stages up to `last`. It throws only for misuse and interrupts.
+/// Connects a ThreadGroup and takes it through the stages up to `last`. It throws only for misuse and
+/// interrupts.
 Attempt attempt(const ConnectPlan& plan, Stage last);
 
 /// `requested`, held to the ports that `route` chose.

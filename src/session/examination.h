@@ -13,9 +13,9 @@ namespace uctool {
 class Peer;
 class Session;
 
-/// examine(), there.
+/// Runs examine() at the peer.
 Findings examine_peer(Peer& peer, const Scope& scope = {});
-/// read_port_counters(), there. With port 0 it asks nothing.
+/// Runs read_port_counters() at the peer. With port 0 it asks nothing.
 PortCounters peer_port_counters(Peer& peer, const std::string& device, uint8_t port);
 /// The counters of a path's ports, here and there, read at the same time.
 std::array<PortCounters, 2> path_counters(Peer& peer, const std::array<PathEnd, 2>& ends);

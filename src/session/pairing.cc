@@ -111,16 +111,17 @@ std::vector<int> FarEnd::pick_cpus(size_t count, const std::string& device,
   return cpus;
 }
 
-std::vector<std::string> FarEnd::open(const IfaceConfig& config, int cpu, const std::vector<int>& spare_cpus,
-                                      const std::function<void()>& meanwhile) const {
-  if (peer().loopback()) {
-    meanwhile();
-    return {};
-  }
+std::vector<std::string> FarEnd::join(const IfaceConfig& own, const PathEnd& far_path, uint32_t count,
+                                      int cpu, const std::vector<int>& spare_cpus) const {
   static const uint64_t run = random_word();
-  const Peer::Ticket ticket = ask(peer(), Open{config, cpu, spare_cpus, run});
-  meanwhile();
-  return await<Open>(peer(), ticket);
+  const IfaceConfig far{own.transport, far_path,        own.settings, count,
+                        own.tx_depth,  own.peer_memory, own.memory};
+  std::optional<Peer::Ticket> ticket;
+  if (!peer().loopback()) ticket = ask(peer(), Open{far, cpu, spare_cpus, run});
+  if (!peer().session().is_open()) peer().session().open(own);
+  Open::Reply notes = ticket ? await<Open>(peer(), *ticket) : Open::Reply();
+  connect(count);
+  return notes;
 }
 
 void FarEnd::connect(uint32_t count) const {
@@ -177,7 +178,7 @@ void serve_pairing(Session& session) {
     std::vector<Blob> addresses;
     for (const Blob& address : request.addresses) {
       Endpoint& endpoint = add_connection(peer);
-      endpoint.connect(address);  // First: an endpoint that learns its peer before it is asked is the callee.
+      endpoint.connect(address);  // Connecting before address() makes this end the passive side.
       addresses.push_back(endpoint.address());
     }
     const PathEnd& path = peer.session().iface().config().path;

@@ -10,7 +10,7 @@
 #include "session/rpc/socket.h"
 #include "session/session.h"
 
-// The steps that join two ends: reach, greet, open, connect. The far end serves them all.
+// The steps that join two ends: construct a FarEnd, greet() it, choose a route, and join().
 namespace uctool {
 
 /// Where the far end is.
@@ -37,22 +37,23 @@ class FarEnd {
 
   /// Agrees on the protocol and the time-out. It comes before any other request.
   HostFacts greet(bool with_rdma) const;
-  /// pick_cpus(), there.
+  /// Runs pick_cpus() at the far end.
   std::vector<int> pick_cpus(size_t count, const std::string& device, const std::vector<int>& taken) const;
-  /// Pins the far end and opens its interface, while `meanwhile` runs here. Returns Iface::notes().
-  std::vector<std::string> open(const IfaceConfig& config, int cpu, const std::vector<int>& spare_cpus,
-                                const std::function<void()>& meanwhile) const;
-  /// Adds links to the peer. Both interfaces must be open.
-  void connect(uint32_t count) const;
-  /// Iface::counters(), there.
+  /// Pins the far end to `cpu`, opens its interface on `far_path` to match `own`, and adds `count`
+  /// connections. This end's opens meanwhile, if it has not yet. Returns the far end's Iface::notes().
+  std::vector<std::string> join(const IfaceConfig& own, const PathEnd& far_path, uint32_t count, int cpu,
+                                const std::vector<int>& spare_cpus = {}) const;
+  /// The far end's Iface::counters().
   Counters counters() const;
 
  private:
+  void connect(uint32_t count) const;
+
   std::unique_ptr<Child> child_;
   Peer* peer_;
 };
 
-/// Lets peers do the above to this session.
+/// Makes the session answer the requests of a FarEnd.
 void serve_pairing(Session& session);
 
 }  // namespace uctool

@@ -1,5 +1,4 @@
 #include "session/route.h"
-#include "transport/registry.h"
 
 #include <fmt/core.h>
 #include <net/if.h>

@@ -6,7 +6,6 @@
 
 #include <condition_variable>
 #include <nlohmann/json.hpp>
-#include <thread>
 
 #include "base/interrupt.h"
 #include "session/rpc/socket.h"
@@ -19,7 +18,7 @@ using namespace std::chrono_literals;
 
 /// How often a wait leaves the data path.
 struct Pace {
-  unsigned turns;    ///< Between readings of the clock.
+  unsigned polls;    ///< Between readings of the clock.
   Duration service;  ///< Between looks at the control channels, while busy.
   Duration idle;     ///< With no progress for this long, it looks every time and offers the CPU to others.
 };
@@ -109,7 +108,7 @@ std::jthread Session::heartbeat_thread(Duration longest) {
 
 void Session::wait_for_peer(const std::function<bool()>& done) {
   const Flag awaiting(awaiting_peer_, true);
-  for (turns_left_ = 1; !done();) progress();
+  for (polls_left_ = 1; !done();) progress();
   progressed_ = true;
 }
 
@@ -121,7 +120,7 @@ bool Session::flushed(Peer& peer) {
 
 void Session::check_timers() {
   const Pace& pace = quiet_ ? kQuiet : kBusy;
-  turns_left_ = pace.turns;
+  polls_left_ = pace.polls;
   const Time before = std::exchange(now_, Clock::now());
   if (std::exchange(progressed_, false)) {
     last_progress_ = now_;
@@ -143,7 +142,7 @@ void Session::check_timers() {
 }
 
 void Session::throw_if_stalled() {
-  // Where the NIC does the puts; the other transports see every packet as progress.
+  // Only where the NIC does the puts is the port's counter needed: elsewhere each packet counts as progress.
   const bool offloaded =
       worker_ && iface().config().path.port != 0 && iface().caps().native(Transfer::kPut, Layout::kZcopy);
   if (!port_watch_.timed_out(offloaded ? &iface().config().path : nullptr, last_progress_, now_, timeout_))
@@ -178,7 +177,7 @@ void Session::throw_if_connection_failed() {
     for (const auto& connection : peer->connections) {
       const Endpoint& endpoint = connection->endpoint();
       if (!failed(endpoint.status()) || peer->left()) continue;
-      if (endpoint.status() == Status::kPeerLost) {  // Its own account may be a moment behind.
+      if (endpoint.status() == Status::kPeerLost) {  // The peer's own error may be about to arrive.
         if (wait_for_fd(peer->channel_.fd(), POLLIN, Clock::now() + 50ms)) peer->poll(Clock::now());
       }
       if (endpoint.status() == Status::kCorrupt) throw Error(Fault::kCorrupt, endpoint.failure());

@@ -14,6 +14,15 @@
 #include "session/server/quotas.h"
 #include "transport/protocol/worker.h"
 
+// A session joins this end of a run to its peers, by control channels and by connections on one interface.
+//
+// 1. Make a Session, and serve() the requests that peers may send it (rpc/rpc.h).
+// 2. Make a FarEnd for each peer and greet() it (pairing.h), then choose_route() (route.h).
+// 3. FarEnd::join() opens both interfaces and fills Peer::connections.
+// 4. Move data with post(), wait() and flush(). Destroy the FarEnds before the Session.
+//
+// One thread at a time uses a Session and its peers; others may only set `*cancelled`. Handlers and Tasks run
+// in that thread, inside its waits. Work that does not wait needs keep_alive() or a heartbeat thread.
 namespace uctool {
 
 /// Work that an end does between polls of its interface, such as echoing.
@@ -26,8 +35,8 @@ class Task {
   ~Task() = default;
 };
 
-/// One end of a run: an interface, its peers, and the waiting that keeps them all going. One thread at a
-/// time uses it. Every wait drives progress, answers peers, and ends in an Error if it stalls.
+/// One end of a run: an interface and its peers. Every wait drives progress, answers peers, and ends in an
+/// Error if it stalls.
 class Session {
  public:
   using Handler = std::function<Json(Peer&, const Json&)>;
@@ -42,7 +51,7 @@ class Session {
   ~Session();
 
   Peer& add_peer(std::string name, std::unique_ptr<ByteStream> stream);
-  /// Closes the peer's links and channel.
+  /// Closes the peer's connections and control channel.
   void remove_peer(const Peer& peer);
   /// A handler may wait and make calls of its own. If it throws, the run ends at both ends.
   void serve(std::string request, Handler handler);
@@ -50,12 +59,13 @@ class Session {
   /// Call it once. `on_open` then runs.
   void open(const IfaceConfig& config);
   std::function<void()> on_open;
+  bool is_open() const { return worker_ != nullptr; }
   Worker& worker() const;
   Iface& iface() const { return worker().iface(); }
 
   /// Registered memory. That can take seconds, during which the peers go on hearing from this end.
   Region allocate(size_t size, Access access);
-  /// The same for any other work through so many bytes. Use no peer while it lives.
+  /// Sends heartbeats while the result lives, for blocking work on `bytes` of memory. Use no peer meanwhile.
   std::jthread heartbeat_thread_for(size_t bytes);
 
   void add_task(Task& task) { tasks_.push_back(&task); }
@@ -66,7 +76,7 @@ class Session {
     unsigned events = worker_ ? worker_->progress() : 0;
     for (Task* task : tasks_) events += task->step();
     progressed_ |= progressed || events != 0;
-    if (--turns_left_ == 0) check_timers();
+    if (--polls_left_ == 0) check_timers();
   }
 
   /// Waits for the data path, which must make progress within the time-out.
@@ -82,11 +92,11 @@ class Session {
   void post(Post attempt) {
     wait([&] { return accepted(checked(attempt())); });
   }
-  /// Waits until everything posted on the peer's links is visible at its target.
+  /// Waits until everything posted on the peer's connections is visible at its target.
   void flush(Peer& peer) {
     wait([&] { return flushed(peer); });
   }
-  /// One try of that.
+  /// Polls that flush once, and returns whether it is complete.
   bool flushed(Peer& peer);
   /// Throws if `status` is a failure.
   Status checked(Status status) {
@@ -137,7 +147,7 @@ class Session {
 
   std::unique_ptr<Worker> worker_;
   std::vector<Task*> tasks_;
-  unsigned turns_left_ = 1;
+  unsigned polls_left_ = 1;
   bool progressed_ = true;
   bool quiet_ = false;
   bool awaiting_peer_ = false;

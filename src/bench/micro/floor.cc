@@ -23,12 +23,12 @@
 namespace uctool {
 namespace {
 
-struct Trial {
+struct Setup {
   size_t size;
   Duration time;
   int far_cpu;
 
-  /// Runs `work(stop)` on the other CPU.
+  /// Runs `work(stop)` in a thread pinned to `far_cpu`.
   template <class Work>
   std::jthread far_end(Work work) const {
     return std::jthread([cpu = far_cpu, work](const std::stop_token& stop) {
@@ -37,14 +37,14 @@ struct Trial {
     });
   }
 
-  /// Repeats `step` for the time, and returns how often a second.
+  /// Repeats `step` for `time`, and returns the steps a second.
   template <class Step>
   double rate(Step step) const {
-    const size_t stint = std::clamp<size_t>((1 << 20) / size, 1, 1024);
+    const size_t batch = std::clamp<size_t>((1 << 20) / size, 1, 1024);
     const Time start = Clock::now();
     uint64_t count = 0;
     do {
-      for (size_t i = 0; i < stint; ++i) step(count++);
+      for (size_t i = 0; i < batch; ++i) step(count++);
     } while (Clock::now() - start < time);
     return static_cast<double>(count) / seconds(Clock::now() - start);
   }
@@ -63,58 +63,58 @@ struct Trial {
 };
 
 /// From private memory to shared, as a put on shm.
-double copy(const Trial& trial) {
-  const Buffer from = Buffer::anonymous(trial.size);
-  const Buffer to = Buffer::shareable(trial.size);
-  return trial.rate([&](uint64_t) {
-    copy_bytes(to.data(), from.data(), trial.size);
+double copy(const Setup& setup) {
+  const Buffer from = Buffer::anonymous(setup.size);
+  const Buffer to = Buffer::shareable(setup.size);
+  return setup.rate([&](uint64_t) {
+    copy_bytes(to.data(), from.data(), setup.size);
     asm volatile("" ::: "memory");
   });
 }
 
-double fetch_add(const Trial& trial) {
+double fetch_add(const Setup& setup) {
   std::atomic<uint64_t> word = 0;
-  return trial.rate([&](uint64_t) { word.fetch_add(1); });
+  return setup.rate([&](uint64_t) { word.fetch_add(1); });
 }
 
 /// Each side copies into the other's inbox, and polls the last byte of its own.
-double memory_ping_pong(const Trial& trial) {
-  const std::array inboxes = {Buffer::shareable(trial.size), Buffer::shareable(trial.size)};
-  const std::array outboxes = {Buffer::anonymous(trial.size), Buffer::anonymous(trial.size)};
-  const auto last = [&](size_t side) { return std::atomic_ref(inboxes[side].data()[trial.size - 1]); };
-  const auto marker = [](uint64_t ball) { return static_cast<std::byte>(ball | 0x80); };
-  const auto hit = [&](size_t side, uint64_t ball) {
-    copy_bytes(inboxes[1 - side].data(), outboxes[side].data(), trial.size - 1);
-    last(1 - side).store(marker(ball), std::memory_order_release);
+double memory_ping_pong(const Setup& setup) {
+  const std::array inboxes = {Buffer::shareable(setup.size), Buffer::shareable(setup.size)};
+  const std::array outboxes = {Buffer::anonymous(setup.size), Buffer::anonymous(setup.size)};
+  const auto last = [&](size_t side) { return std::atomic_ref(inboxes[side].data()[setup.size - 1]); };
+  const auto marker = [](uint64_t sequence) { return static_cast<std::byte>(sequence | 0x80); };
+  const auto post = [&](size_t side, uint64_t sequence) {
+    copy_bytes(inboxes[1 - side].data(), outboxes[side].data(), setup.size - 1);
+    last(1 - side).store(marker(sequence), std::memory_order_release);
   };
-  const std::jthread echo = trial.far_end([&](const std::stop_token& stop) {
-    for (uint64_t ball = 0; !stop.stop_requested();) {
-      if (last(1).load(std::memory_order_acquire) == marker(ball)) hit(1, ball++);
+  const std::jthread echo = setup.far_end([&](const std::stop_token& stop) {
+    for (uint64_t sequence = 0; !stop.stop_requested();) {
+      if (last(1).load(std::memory_order_acquire) == marker(sequence)) post(1, sequence++);
     }
   });
-  return trial.median([&](uint64_t ball) {
-    for (hit(0, ball); last(0).load(std::memory_order_acquire) != marker(ball);) {
+  return setup.median([&](uint64_t sequence) {
+    for (post(0, sequence); last(0).load(std::memory_order_acquire) != marker(sequence);) {
     }
   }) / 2;
 }
 
 /// One CPU fills slots in turn, and the other checks each: what a checked put or message cannot avoid.
-double hand_over(const Trial& trial) {
-  const size_t slots = std::max<size_t>((256 << 10) / trial.size, 2);
-  const Buffer ring = Buffer::shareable(slots * trial.size);
-  const auto slot = [&](uint64_t number) { return ring.data() + number % slots * trial.size; };
+double hand_over(const Setup& setup) {
+  const size_t slots = std::max<size_t>((256 << 10) / setup.size, 2);
+  const Buffer ring = Buffer::shareable(slots * setup.size);
+  const auto slot = [&](uint64_t number) { return ring.data() + number % slots * setup.size; };
   alignas(128) std::atomic<uint64_t> filled = 0;
   alignas(128) std::atomic<uint64_t> checked = 0;
-  const std::jthread reader = trial.far_end([&](const std::stop_token& stop) {
+  const std::jthread reader = setup.far_end([&](const std::stop_token& stop) {
     for (uint64_t number = 0; !stop.stop_requested();) {
-      for (const uint64_t end = filled; number != end && matches_pattern(slot(number), trial.size, number);)
+      for (const uint64_t end = filled; number != end && matches_pattern(slot(number), setup.size, number);)
         checked.store(++number, std::memory_order_release);
     }
   });
   uint64_t free_until = 0;
-  return trial.rate([&](uint64_t number) {
+  return setup.rate([&](uint64_t number) {
     while (number == free_until) free_until = checked + slots;
-    fill_pattern(slot(number), trial.size, number);
+    fill_pattern(slot(number), setup.size, number);
     filled.store(number + 1, std::memory_order_release);
   });
 }
@@ -140,12 +140,12 @@ struct Sockets {
   }
 };
 
-/// Sends `asked` bytes and gets `answered` back, or with none streams them.
-double exchange(const Trial& trial, size_t asked, size_t answered) {
+/// Times a request of `asked` bytes and its reply of `answered`. With no reply, gives the rate of a stream.
+double exchange(const Setup& setup, size_t asked, size_t answered) {
   const Sockets sockets;
   const size_t taken = answered != 0 ? asked : std::max<size_t>(asked, 256 << 10);
-  const std::array buffers = {Buffer::anonymous(trial.size), Buffer::anonymous(std::max(trial.size, taken))};
-  const std::jthread echo = trial.far_end([&](const std::stop_token&) {
+  const std::array buffers = {Buffer::anonymous(setup.size), Buffer::anonymous(std::max(setup.size, taken))};
+  const std::jthread echo = setup.far_end([&](const std::stop_token&) {
     while (Sockets::move_all(recv, sockets.far, buffers[1], taken))
       Sockets::move_all(send, sockets.far, buffers[1], answered);
   });
@@ -153,19 +153,19 @@ double exchange(const Trial& trial, size_t asked, size_t answered) {
     Sockets::move_all(send, sockets.near, buffers[0], asked);
     Sockets::move_all(recv, sockets.near, buffers[0], answered);
   };
-  const double figure = answered != 0 ? trial.median(step) : trial.rate(step);
+  const double figure = answered != 0 ? setup.median(step) : setup.rate(step);
   shutdown(sockets.near.get(), SHUT_WR);
   return figure;
 }
 
-const std::map<std::string, double (*)(const Trial&)> kKinds = {
+const std::map<std::string, double (*)(const Setup&)> kKinds = {
     {"copy", copy},
     {"fetch-add", fetch_add},
     {"hand-over", hand_over},
     {"memory-ping-pong", memory_ping_pong},
-    {"socket-stream", [](const Trial& trial) { return exchange(trial, trial.size, 0); }},
-    {"socket-ping-pong", [](const Trial& trial) { return exchange(trial, trial.size, trial.size) / 2; }},
-    {"socket-fetch", [](const Trial& trial) { return exchange(trial, 1, trial.size); }},
+    {"socket-stream", [](const Setup& setup) { return exchange(setup, setup.size, 0); }},
+    {"socket-ping-pong", [](const Setup& setup) { return exchange(setup, setup.size, setup.size) / 2; }},
+    {"socket-fetch", [](const Setup& setup) { return exchange(setup, 1, setup.size); }},
 };
 
 }  // namespace
@@ -178,7 +178,7 @@ int main(int argc, char** argv) {
     fmt::print(stderr, "usage: uctool_floor KIND BYTES SECONDS CPU CPU\n");
     return 2;
   }
-  const auto time = std::chrono::duration_cast<Duration>(std::chrono::duration<double>(std::stod(words[2])));
+  const Duration time = to_duration(std::stod(words[2]));
   pin_thread(std::stoi(words[3]));
   fmt::print("{}\n", kKinds.at(words[0])({std::stoull(words[1]), time, std::stoi(words[4])}));
 }

@@ -39,7 +39,7 @@ void histogram_record(benchmark::State& state) {
 }
 BENCHMARK(histogram_record);
 
-/// All that is done between two timed operations.
+/// The cost of a latency sample: only the clock is read between two timed operations.
 void latency_sample(benchmark::State& state) {
   while (state.KeepRunning()) benchmark::DoNotOptimize(ticks());
 }

@@ -12,14 +12,15 @@
 namespace uctool {
 
 /// Reads both ends' counters in the middle of a pass, for another thread. Neither session waits: a port's
-/// counters take milliseconds to read, so the far end has a thread do that. This is both halves.
+/// counters take milliseconds to read, so the far end reads them in a thread. Each end has one, which both
+/// asks and answers.
 class CounterSampler {
  public:
   explicit CounterSampler(Session& session);
 
   /// From any thread: asks for the interfaces' counters, and for those of the peer's `port` unless that is 0.
   void request(Peer& peer, const std::string& device, uint8_t port);
-  /// Here and there. Whichever has not answered by the deadline is as it last was, and at first empty.
+  /// The local and the remote counters. An end that misses the deadline gives its previous sample, if any.
   std::array<Counters, 2> await(Time deadline);
 
  private:

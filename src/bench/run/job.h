@@ -25,7 +25,7 @@ struct RunLimit {
   bool over(Time start, Time now) const { return now - start >= time; }
 };
 
-/// Many times any cache, and quick to fill.
+/// The largest working set: many times any cache, yet quick to fill.
 inline constexpr uint64_t kMaxWorkingSet = uint64_t{8} << 30;
 
 /// The work of one thread, in one direction, at one size.
@@ -50,7 +50,7 @@ struct Job {
   bool flush_worker = false;  ///< memheap
   bool blocking = false;      ///< memheap: wait for each operation.
 
-  /// What the user asked for, or else `fallback`.
+  /// The count and duration that the user gave, or `fallback` if there was neither.
   RunLimit limit(RunLimit fallback) const {
     if (!count && !duration) return fallback;
     return {count.value_or(RunLimit::kEndless), duration.value_or(Duration::max())};
@@ -82,7 +82,7 @@ struct Measurement {
   Histogram latency;  ///< Ticks for a round trip.
   bool ping_pong = false;
 
-  /// Lengthens the bandwidth pass by a window.
+  /// Adds the time between two barriers to the bandwidth pass.
   void add_window(Time start, Time end) {
     seconds = seconds.value_or(0) + uctool::seconds(end - start);
     ended = end;

@@ -11,12 +11,12 @@
 namespace uctool {
 
 UCTOOL_FIELDS(OpCounts, op, layout, size, native, ops, bytes, verified_bytes, timed_ops, checked_ops)
-// Without its time: the end that asks has the one clock.
+// A Measurement crosses without its times: only the initiator's clock is used.
 UCTOOL_FIELDS(Measurement, op_counts, gaps)
 
 namespace {
 
-/// Until the initiator's greeting says otherwise.
+/// A far end's time-out, until the initiator's greeting sets it.
 constexpr Duration kGreetingTimeout = std::chrono::seconds(30);
 
 struct RunJob {
@@ -64,8 +64,6 @@ Node::Node(Duration timeout) : session(timeout) {
   });
 }
 
-Node::~Node() = default;
-
 Peer::Ticket ask_job(Peer& peer, const Job& job) { return ask(peer, RunJob{job}); }
 Measurement await_job(Peer& peer, Peer::Ticket ticket) { return await<RunJob>(peer, ticket); }
 
@@ -73,7 +71,8 @@ void run_job(const JobContext& context, const Job* reverse) {
   if (reverse == nullptr) return run_workload(context);
   const Peer::Ticket ticket = ask_job(context.peer, *reverse);
   run_workload({context.node, context.peer, context.job, context.result, [&](bool more) {
-                  // The peer comes first and leaves last, so that this end's window holds all of its traffic.
+                  // The peer enters the barrier first and leaves it last, so that this end's window holds all
+                  // of its traffic.
                   const bool more_there = context.peer.await_signal();
                   const BarrierResult result = context.barrier(more || more_there);
                   context.peer.signal(result.more);
@@ -86,7 +85,8 @@ void respond(std::unique_ptr<ByteStream> stream, const ClientContext* client_con
              void (*serve_more)(Node&)) {
   Node node(kGreetingTimeout);
   node.session.client_context = client_context;
-  // Only here: a server must not be able to send its client elsewhere, or have it exit as if it had passed.
+  // Only far ends serve these: a server must not be able to send its client elsewhere, or have it exit as if
+  // it had passed.
   serve_more(node);
   Peer& peer = node.session.add_peer(client_context != nullptr ? client_context->address : "the initiator",
                                      std::move(stream));

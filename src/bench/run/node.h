@@ -15,11 +15,10 @@ namespace uctool {
 
 class Echo;
 
-/// One end of a run: a session that answers every request of the workloads. Both ends are one, so either
+/// One end of a run: a session that answers every request of the workloads. Each end has a Node, so either
 /// can be the target. Destroy its FarEnds first.
 struct Node {
   explicit Node(Duration timeout);
-  ~Node();
 
   Session session;
   BufferHost buffers{session};
@@ -29,24 +28,24 @@ struct Node {
   CounterSampler sampler{session};
   Meter meter;
   std::shared_ptr<Echo> echo;
-  /// Links whose failure does not end the session.
+  /// Connections whose failure does not end the session.
   std::vector<std::unique_ptr<Connection>> loose_connections;
 };
 
 /// What every thread and direction of a run learns at a barrier.
 struct BarrierResult {
-  Time time;  ///< When the last of them came to it.
+  Time time;  ///< When the last thread or direction arrived.
   bool more;  ///< Whether any of them has more to send.
 };
 
-/// What a workload works with.
+/// All that a workload needs to run one job towards one peer.
 struct JobContext {
   Node& node;
   Peer& peer;
   const Job& job;
   Measurement& result;
   /// Waits for the other threads and the other direction, which must call it equally often. A figure is taken
-  /// over the time between two meetings, so that nothing is summed that did not share that time.
+  /// over the time between two barriers, so that only concurrent traffic is summed.
   std::function<BarrierResult(bool more)> barrier;
 
   Time barrier_time() const { return barrier(false).time; }
@@ -61,7 +60,7 @@ void run_job(const JobContext& context, const Job* reverse);
 Peer::Ticket ask_job(Peer& peer, const Job& job);
 Measurement await_job(Peer& peer, Peer::Ticket ticket);
 
-/// Is the far end for whoever is on `stream`, until they leave. Throws what ended the run, having told them.
+/// Acts as the far end for the initiator on `stream`, until it leaves. An error is sent to it, then thrown.
 /// `serve_more` adds the requests that only a far end may answer.
 void respond(std::unique_ptr<ByteStream> stream, const ClientContext* client_context,
              void (*serve_more)(Node&));

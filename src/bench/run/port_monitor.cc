@@ -44,7 +44,7 @@ PortMonitor::BothEnds PortMonitor::sample(Duration timeout) const {
       for (const auto& [name, count] : part[end]) sums[end][name] += count;
     }
   }
-  // What has not answered in time looks as if it had counted down. Its changes go to a later interval.
+  // A sample that missed the deadline makes a sum fall. Hold the sum; the changes go to a later interval.
   for (size_t end = 0; end < 2; ++end) {
     for (const auto& [name, count] : interval_start_[end]) sums[end][name] = std::max(sums[end][name], count);
   }

@@ -16,20 +16,20 @@ class PortMonitor {
   void advance(const std::array<Counters, 2>& totals);
   /// Gives a row what changed between the last two readings.
   void add_changes(Result& row) const { add_changes(row, row_start_, row_end_); }
-  /// Gives an interval what changed since the one before. While the crew runs, it waits `timeout` at most
+  /// Gives an interval what changed since the one before. While the threads run, it waits `timeout` at most
   /// for a new reading; with none, the interval is the row's last, and ends at the last advance().
   void add_interval_changes(Result& row, std::optional<Duration> timeout);
   /// After a failure, when the far end can no longer be asked: what has changed here.
   std::vector<CounterChange> changes_here() const;
   /// Names the limit of a row that has a low share of the link, and whose `changes` are set.
   void explain(Result& row, Verify verify) const;
-  /// Call it before each row.
+  /// Before each row: its first interval counts from the last advance().
   void start_intervals() { interval_start_ = row_end_; }
 
   RunTrace trace;
 
  private:
-  /// The port's counters and the interfaces' together, here and there.
+  /// The port's counters and the interfaces' together, local and remote.
   using BothEnds = std::array<PortCounters, 2>;
 
   static void add_changes(Result& row, const BothEnds& before, const BothEnds& after);

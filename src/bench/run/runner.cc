@@ -13,7 +13,8 @@ namespace {
 /// link holds, and checking needs buffers for twice as much.
 constexpr uint64_t kBytesInFlight = 16 << 20;
 static_assert(kBytesInFlight < Session::kBytesWithoutHeartbeat, "a timed pass would start threads");
-/// Where CPUs do the copying, it is about what a socket holds. More would only push the buffers out of cache.
+/// The same limit where CPUs do the copying: about what a socket holds. More would only push the buffers out
+/// of cache.
 constexpr uint64_t kBytesInFlightWithoutNic = 4 << 20;
 
 Job job_for(const Plan& plan, const Route& route, uint64_t size) {
@@ -69,7 +70,7 @@ Latency latency_of(const Histogram& round_trips, bool halve) {
           round_trips.mean() * scale};
 }
 
-/// The mix's last row.
+/// The total of all kinds, for the last row of a mix.
 OpCounts sum_of(const std::vector<OpCounts>& op_counts) {
   OpCounts total{"all", std::nullopt, std::nullopt};
   for (const OpCounts& counts : op_counts) total.add(counts);
@@ -149,12 +150,11 @@ void add_counted(const Counters& counted, Result& row) {
 Measurement merged(const std::vector<Measurement>& parts) {
   Measurement all;
   for (const Measurement& part : parts) all.merge(part);
-  if (std::any_of(parts.begin(), parts.end(), [](const Measurement& part) { return !part.seconds; }))
-    all.seconds.reset();
+  if (std::ranges::any_of(parts, [](const Measurement& part) { return !part.seconds; })) all.seconds.reset();
   return all;
 }
 
-/// Takes a connected crew through the sizes.
+/// Takes a connected ThreadGroup through the sizes.
 class Runner {
  public:
   Runner(const Plan& plan, const RunHooks& hooks, ThreadGroup& group)
@@ -196,7 +196,7 @@ class Runner {
     const bool mix = job.workload == Workload::kMix;
     if (mix) measured.op_counts.push_back(sum_of(measured.op_counts));
     for (const OpCounts& counts : measured.op_counts) {
-      if (mix && counts.ops == 0) continue;  // Never drawn, so it passed nothing.
+      if (mix && counts.ops == 0) continue;  // A kind that was never drawn gets no row.
       Result row = row_for(plan_, group_.route(), job, measured, counts);
       add_share(row);
       const bool total = &counts == &measured.op_counts.back();
@@ -217,10 +217,9 @@ class Runner {
   }
 
   void report_failure(const Job& job, const Measurement& measured, Fault fault) {
-    const std::vector<Meter*> meters = group_.meters();
     ports_.trace.carried |=
         measured.latency.count() != 0 ||
-        std::ranges::any_of(meters, [](const Meter* meter) { return meter->current().ops != 0; });
+        std::ranges::any_of(group_.meters(), [](const Meter* meter) { return meter->current().ops != 0; });
     trace();
     Result row = failed_row(plan_, group_.route(), job, measured, fault);
     row.changes[0] = ports_.changes_here();
@@ -270,7 +269,7 @@ class Runner {
   bool running_ = false;
 };
 
-/// Tells the hook how long the run will take.
+/// Tells RunHooks::forecast how long the run will take.
 class Forecaster {
  public:
   Forecaster(const Plan& plan, const RunHooks& hooks, ThreadGroup& group)

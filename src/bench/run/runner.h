@@ -8,6 +8,14 @@
 #include "bench/timing/monitor.h"
 #include "results/result.h"
 
+// Runs a benchmark: fill in a Plan and RunHooks, and call run_plan().
+//
+// 1. A ThreadGroup reaches the far end, chooses the route and CPUs, and connects each thread.
+// 2. For each size, every thread runs a Job (workloads/), whose passes are timed and checked.
+// 3. The threads' Measurements are merged into rows, which go to RunHooks::row.
+//
+// Each thread has its own Node and far end, and waits for the others only at barriers. The caller's thread is
+// the first of them, and stays pinned. A Monitor thread reports progress and intervals from their Meters.
 namespace uctool {
 
 /// A whole run of one subcommand, validated.
@@ -36,7 +44,7 @@ struct RunTrace {
 struct RunHooks {
   /// The ends are connected.
   std::function<void(const ThreadGroup&)> started;
-  /// With why the row is slow or unstable, if it is.
+  /// Gets each row, and why it is slow or unstable, if it is.
   std::function<void(const Result&, const std::string& shortfall)> row;
   /// After each size: the totals so far, here and there.
   std::function<void(const std::array<Counters, 2>&)> counted;
@@ -44,13 +52,13 @@ struct RunHooks {
   std::function<void(uint64_t size, const Progress&)> progress;
   /// Once the ends are connected, after each size, and on a failure.
   std::function<void(const RunTrace&)> traced{};
-  /// How long the whole run will take: at the start if the plan says, and else every second, by its rate.
+  /// How long the whole run will take: at the start if the plan has a duration, then every second.
   std::function<void(Duration)> forecast{};
 };
 
 /// Runs the plan size by size. The first failure gets a row of its own, and is then thrown.
 void run_plan(const Plan& plan, const RunHooks& hooks);
-/// The same, with a crew that is connected already.
+/// The same, with a ThreadGroup that is connected already.
 void run_plan(const Plan& plan, const RunHooks& hooks, ThreadGroup& group);
 
 }  // namespace uctool

@@ -59,7 +59,7 @@ void ThreadGroup::choose_cpus(const ConnectPlan& plan) {
   if (distinct.size() < plan.threads * (both_here ? 2U : 1U)) {
     notes_.emplace_back("threads of this run share a CPU, so latency and rates are affected");
   }
-  // Only a NIC outruns a core, and whoever names CPUs wants the run kept to those.
+  // Spare CPUs check data, which only a NIC delivers too fast for one core. With --cpu, none are taken.
   for (size_t end = 0; end < 2; ++end) {
     if (plan.spare_cpus && route_.transport->rdma() && !plan.first_cpus[end]) choose_spare_cpus(plan, end);
   }
@@ -81,16 +81,11 @@ void ThreadGroup::choose_spare_cpus(const ConnectPlan& plan, size_t end) {
 }
 
 void ThreadGroup::connect(const ConnectPlan& plan) {
+  const auto& ends = route_.path.ends;
+  const std::string transport(route_.transport->name);
+  const IfaceConfig own{transport,  ends[0],        plan.route.settings, plan.qps,
+                        plan.depth, plan.memory[0], plan.memory[1]};
   run([&](size_t index, Member& member) {
-    const auto config = [&](size_t end) {
-      return IfaceConfig{std::string(route_.transport->name),
-                         route_.path.ends[end],
-                         plan.route.settings,
-                         plan.qps,
-                         plan.depth,
-                         plan.memory[end],
-                         plan.memory[1 - end]};
-    };
     Session& session = member.node.session;
     std::array<std::vector<int>, 2> spare;
     for (size_t end = 0; end < 2; ++end) {
@@ -98,9 +93,7 @@ void ThreadGroup::connect(const ConnectPlan& plan) {
         spare[end].push_back(spare_cpus_[end][i]);
     }
     session.spare_cpus = spare[0];
-    const auto far_notes =
-        member.far_end.open(config(1), cpus_[1][index], spare[1], [&] { session.open(config(0)); });
-    member.far_end.connect(plan.qps);
+    const auto far_notes = member.far_end.join(own, ends[1], plan.qps, cpus_[1][index], spare[1]);
     if (index != 0) return;
     const std::vector<std::string>& own_notes = session.iface().notes();
     notes_.insert(notes_.end(), own_notes.begin(), own_notes.end());

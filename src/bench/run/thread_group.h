@@ -41,7 +41,7 @@ class ThreadGroup {
   explicit ThreadGroup(const ConnectPlan& plan);
 
   /// Runs `work(index, member)` on every thread at once. If one throws, the others are stopped and the far
-  /// ends told; the first error is then thrown here, and the crew is of no more use.
+  /// ends told; the first error is then thrown here, and the group cannot be used again.
   void run(const std::function<void(size_t, Member&)>& work);
   /// Inside run(): waits until every thread has called it equally often.
   BarrierResult barrier(Member& member, bool more);
@@ -54,10 +54,10 @@ class ThreadGroup {
   /// The interfaces' counters, here and there, summed over the threads.
   std::array<Counters, 2> counters();
 
-  /// The first thread's. Outside run(), it can be asked anything.
+  /// The first thread's peer. Outside run(), the caller may send it requests.
   Peer& peer() const { return members_[0]->far_end.peer(); }
   const Route& route() const { return route_; }
-  /// Here and there, by thread.
+  /// The CPUs of the local and the remote end, by thread.
   const std::array<std::vector<int>, 2>& cpus() const { return cpus_; }
   const std::vector<std::string>& notes() const { return notes_; }
 
@@ -67,7 +67,7 @@ class ThreadGroup {
   void connect(const ConnectPlan& plan);
 
   std::atomic<bool> cancelled_ = false;
-  std::atomic<size_t> arrived_ = 0;  ///< At the meeting under way.
+  std::atomic<size_t> arrived_ = 0;  ///< Threads at the current barrier.
   std::atomic<bool> any_more_ = false;
   std::atomic<uint64_t> barriers_ = 0;
   BarrierResult last_barrier_{};

@@ -1,14 +1,12 @@
 #include "bench/timing/meter.h"
 
-#include <utility>
-
 namespace uctool {
 
 Duration Meter::Waits::unusual(uint64_t ops, uint64_t qps) const {
   if (count == 0) return {};
   // QPs that share a slow link may all deliver together, so the usual gap is that of one of them.
   const double usual = seconds(total) * static_cast<double>(qps) / static_cast<double>(count);
-  // Operations that are reported in a lump were on their way for a part of the gap.
+  // Discount the time that the operations reported together after the gap would take at the mean rate.
   const double lump = seconds(total) * static_cast<double>(ops_after_longest) /
                       static_cast<double>(std::max<uint64_t>(ops, 1));
   return seconds(longest) - lump > 10 * usual ? longest : Duration::zero();

@@ -25,14 +25,14 @@ class Meter {
     Duration paused{};
   };
 
-  /// `qps` share the traffic.
+  /// Starts a pass whose traffic is spread over `qps` QPs.
   void begin(Kind kind, RunLimit limit, uint64_t qps);
   void end();
   /// Between these the pass sends nothing, on purpose.
   void pause();
   void resume();
 
-  /// `now` may be a little old.
+  /// Counts arrivals. `now` may be a little old.
   void add(uint64_t ops, uint64_t bytes, Time now) noexcept {
     ops_.store(ops_.load(std::memory_order_relaxed) + ops, std::memory_order_relaxed);
     bytes_.store(bytes_.load(std::memory_order_relaxed) + bytes, std::memory_order_relaxed);
@@ -45,7 +45,7 @@ class Meter {
     const uint64_t counted = ops_.load(std::memory_order_relaxed);
     if (ops > counted) add(ops - counted, bytes - bytes_.load(std::memory_order_relaxed), now);
   }
-  /// Of the passes that have ended since the last call.
+  /// The longest gaps of the passes that have ended since the last call.
   Gaps take_gaps() { return std::exchange(gaps_, {}); }
   /// How many latency and bandwidth passes have begun.
   uint64_t passes_with_figures() const { return passes_with_figures_; }
@@ -71,7 +71,7 @@ class Meter {
       longest = wait;
       ops_after_longest = ops;
     }
-    /// The longest if it is unusual, else 0. `ops` arrived in all, on so many `qps`.
+    /// The longest wait if it is over ten times the usual one, else 0. `ops` arrived in all, on `qps` QPs.
     Duration unusual(uint64_t ops, uint64_t qps) const;
   };
 

@@ -1,6 +1,7 @@
 #include "bench/timing/monitor.h"
 
-#include "base/error.h"
+#include <condition_variable>
+
 #include "session/cpu.h"
 
 namespace uctool {
@@ -56,7 +57,7 @@ Time Monitor::look() {
   const Time now = Clock::now();
   Time next = now + std::min(kRedraw, interval_.value_or(kRedraw));
   if (const auto pass = timed_pass(); interval_ && pass && !pass->end) {
-    // On the pass's own beat, so that being woken late does not make the intervals drift.
+    // Intervals count from the start of the pass, so that a late wake-up does not make them drift.
     const auto beats = [&](Time at) { return (at - pass->start) / *interval_; };
     if (beats(now) > beats(counted_.end.value_or(pass->start))) close_interval(*pass, now);
     next = std::min(next, pass->start + (beats(now) + 1) * *interval_);

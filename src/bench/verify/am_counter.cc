@@ -77,9 +77,9 @@ void AmCounter::confirm(Peer& peer, const std::vector<MessageCount>& sent) {
 
 void AmCounter::Handler::on_data(Endpoint& from, const Message& message) noexcept {
   Inbox& inbox = inboxes[from.index()];
-  if (checks) return desk.on_checked_data(inbox, from, message);
+  if (checks) return counter.on_checked_data(inbox, from, message);
   inbox.count.bytes += message.length;
-  // A branch, or the two sums become one vector, which is slow to read back.
+  // Without this branch the compiler pairs the two sums in one vector, which is slow to read back.
   if (message.last()) ++inbox.count.messages;
 }
 

@@ -21,7 +21,7 @@ enum : AmId {
   kUncheckedPongId
 };
 
-/// The data messages that have gone over a link since the target began to expect them.
+/// The data messages that have gone over a connection since the target began to expect them.
 struct MessageCount {
   uint64_t messages = 0;
   uint64_t bytes = 0;
@@ -35,8 +35,8 @@ struct MessageCount {
   bool operator==(const MessageCount&) const = default;
 };
 
-/// Both halves of a stream of active messages: it counts and checks those that arrive, and asks the far
-/// end's desk about those that this end sent.
+/// Both halves of a stream of active messages: it counts and checks those that arrive, and asks the far end's
+/// AmCounter about those that this end sent.
 class AmCounter {
  public:
   explicit AmCounter(Session& session);
@@ -47,13 +47,13 @@ class AmCounter {
     return derive(HeapSweep::qp_seed(seed, qp), number);
   }
 
-  /// Has the peer count from zero. Message N on a link, of any length, must hold the pattern of
+  /// Has the peer count from zero. Message N on a connection, of any length, must hold the pattern of
   /// message_pattern().
   static void expect(Peer& peer, uint64_t seed);
   /// At the target: counts from zero. Each message as kDataId must hold what the map's next ring slot would.
   /// The map and the budget must outlive the messages.
   void expect_slots(const Peer& peer, const SlotMap& map, CheckBudget& budget);
-  /// After Receipts::sync(): throws a Fault::kCorrupt unless the peer counted, link by link, what was sent.
+  /// After Receipts::sync(): throws a Fault::kCorrupt unless the peer counted what was sent on each QP.
   static void confirm(Peer& peer, const std::vector<MessageCount>& sent);
 
  private:
@@ -70,9 +70,9 @@ class AmCounter {
     uint64_t key = 0;
   };
 
-  /// Both ids lead to one function, since a CPU takes longer over a call that has had two targets.
+  /// Both ids lead to one function, since an indirect call with two targets is slower.
   struct Handler {
-    AmCounter& desk;
+    AmCounter& counter;
     bool checks;
     Inbox* inboxes = nullptr;
 

@@ -11,7 +11,7 @@
 
 namespace uctool {
 
-/// Where operations lie in a buffer: banks, each with a row of slots for every link, between guard bytes.
+/// Where operations lie in a buffer: banks, each with a row of slots for every QP, between guard bytes.
 /// Both ends lay their buffers out alike.
 struct BufferLayout {
   static constexpr uint64_t kGuard = 4096;
@@ -29,17 +29,17 @@ struct BufferLayout {
   uint64_t bank_bytes() const { return qps * slots * stride; }
   /// The slots in each row, if a bank is to fit in so many bytes.
   uint64_t slots_in(uint64_t bytes) const { return bytes / stride / qps; }
-  /// The size of the buffer. Throws a Fault::kMisuse if that is absurd.
+  /// The size of the buffer. Throws a Fault::kMisuse past 64 TiB.
   uint64_t bytes() const;
 };
 
-/// One sweep over a grid's slots: numbered operations, from which either end can work out every byte.
+/// One sweep over a BufferLayout's slots: numbered operations, from which either end can work out every byte.
 struct HeapSweep {
   BufferLayout layout;
   std::string op;
   uint64_t seed = 0;
   uint64_t number = 0;
-  uint64_t count = 0;  ///< Operations, shared evenly between the links.
+  uint64_t count = 0;  ///< Operations, shared evenly between the QPs.
 
   uint64_t count_on(uint64_t qp) const { return share(count, qp, layout.qps); }
   uint64_t offset(uint64_t qp, uint64_t slot) const { return layout.offset(0, qp, slot); }
@@ -52,7 +52,7 @@ struct HeapSweep {
 
   static uint64_t qp_seed(uint64_t seed, uint64_t qp) { return seed + (qp << 48); }
 
-  /// Calls `visit(link, slot)` for each operation.
+  /// Calls `visit(qp, slot)` for each operation.
   template <class Visit>
   void for_each(Visit visit) const {
     for (uint64_t qp = 0; qp < layout.qps; ++qp) {
@@ -60,7 +60,7 @@ struct HeapSweep {
     }
   }
 
-  /// Throws a Fault::kBroke unless the round, which may be a peer's, lies within `bytes`.
+  /// Throws a Fault::kBroke unless the sweep, which may be a peer's, lies within `bytes`.
   void require_fit(uint64_t bytes) const;
   void fill(const Buffer& buffer) const;
   /// What each slot should hold afterwards: its pattern, or what its atomic makes of that.
@@ -69,7 +69,7 @@ struct HeapSweep {
   Error blame(Mismatch mismatch) const;
 };
 
-/// The atomic with random operands that goes with a word; half of the compare-swaps match it.
+/// An atomic on `word`, with operands from the random bits of `dice`. Half of the compare-swaps succeed.
 inline Atomic atomic_for(AtomicOp op, uint64_t bytes, uint64_t word, uint64_t dice) {
   const uint64_t operand = scramble(dice);
   const uint64_t one_bit = uint64_t{1} << ((dice >> 1) & (8 * bytes - 1));

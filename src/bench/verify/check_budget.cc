@@ -10,8 +10,8 @@ namespace uctool {
 namespace {
 
 constexpr double kAlwaysAllowed = 0.02;
-/// Where a check costs more than can be timed, or the CPU is shared, it gets less once it covers this many
-/// operations a second: enough to meet a fault in one of a thousand within the second.
+/// Where a check costs the traffic more than its own time, or the CPU is shared, checking gets this smaller
+/// share once it covers kEnoughOpsPerS: enough to catch, within a second, a fault in one operation of 1000.
 constexpr double kAllowedIfCostly = 0.005;
 constexpr double kEnoughOpsPerS = 10e3;
 constexpr Duration kUpdateEvery = std::chrono::milliseconds(4);

@@ -8,8 +8,8 @@ namespace {
 
 /// The most that is checked between two polls of the interface.
 constexpr uint64_t kPieceBytes = 256 << 10;
-/// The time that a new thread has to show whether it is enough.
-constexpr Duration kThreadTrial = std::chrono::milliseconds(1);
+/// After a checking thread starts, no other is added for this long.
+constexpr Duration kTimeBetweenThreads = std::chrono::milliseconds(1);
 
 }  // namespace
 
@@ -58,7 +58,7 @@ const Checker::Piece& Checker::check_next(std::unique_lock<std::mutex>& lock) {
 }
 
 void Checker::add_thread_if_behind() {
-  if (threads_.size() == spare_cpus_.size() || session_.now() - thread_added_ < kThreadTrial) return;
+  if (threads_.size() == spare_cpus_.size() || session_.now() - thread_added_ < kTimeBetweenThreads) return;
   const bool piling_up = waiting_ops_ > map_.ring.qps * map_.ring_slots() / 4;
   if (!piling_up && !(threads_.empty() && budget_.used_up())) return;
   thread_added_ = session_.now();

@@ -13,8 +13,8 @@
 
 namespace uctool {
 
-/// Checks the ring of a SlotMap, at the end where the bytes land. It works a little in each turn of the
-/// session, and starts threads on the session's spare CPUs when that is not enough.
+/// Checks the ring of a SlotMap, at the end where the bytes land. It works a little in each
+/// Session::progress(), and starts threads on the session's spare CPUs when that is not enough.
 class Checker final : public Task {
  public:
   /// Runs in the session's thread, in the order of submit().

@@ -10,9 +10,9 @@ namespace {
 /// Marks on a QP are at least this far apart, and further on a fast path.
 constexpr uint64_t kLeastSpacing = 64 << 10;
 constexpr double kSecondsBetweenMarks = 1e-3;
-/// With many QPs each sends fewer marks, but no fewer than with this many.
+/// The QPs of a pass share one rate of marks, up to this many of them. Beyond that the total rises.
 constexpr size_t kMostQpsSharing = 50;
-/// The rate is not judged by less, since a link's first bytes may go in a burst.
+/// The arrival rate is averaged over at least this long, since the first bytes may go in a burst.
 constexpr double kLeastSecondsForRate = 10e-3;
 
 }  // namespace
@@ -46,11 +46,11 @@ uint64_t Receipts::ops_until_due(size_t qp, const Totals& posted, uint64_t size)
                               : (sent_[qp].marked + spacing_ - weight(posted) - 1) / weight({1, size}) + 1;
 }
 
-Status Receipts::send(Connection& qp, AmId id, const Note& note) noexcept {
+Status Receipts::send(Connection& connection, AmId id, const Note& note) noexcept {
   const Note sealed = wire::sealed(note);
   const Iov iov = source_iov(&sealed, sizeof sealed);
-  const bool inline_fits = qp.direct(Transfer::kAm, Layout::kShortIov, sizeof sealed);
-  return qp.send(inline_fits ? Layout::kShortIov : Layout::kBcopy, id, {}, {&iov, 1}, nullptr);
+  const bool inline_fits = connection.direct(Transfer::kAm, Layout::kShortIov, sizeof sealed);
+  return connection.send(inline_fits ? Layout::kShortIov : Layout::kBcopy, id, {}, {&iov, 1}, nullptr);
 }
 
 bool Receipts::mark(size_t qp, const Totals& posted, const OpRange& to_check) {
@@ -115,9 +115,10 @@ unsigned Receipts::send_receipts() {
   if (failure_) throw Error(*failure_);
   return static_cast<unsigned>(std::erase_if(owed_, [this](uint32_t index) {
     Received& received = received_[index];
-    Connection* qp = session_.worker().connection_at(index);
+    Connection* connection = session_.worker().connection_at(index);
     received.receipt.check_rate = checks_ != nullptr ? checks_->ops_per_s() : 0;
-    received.owed = qp != nullptr && send(*qp, kReceiptId, received.receipt) == Status::kNoResource;
+    received.owed =
+        connection != nullptr && send(*connection, kReceiptId, received.receipt) == Status::kNoResource;
     return !received.owed;
   }));
 }

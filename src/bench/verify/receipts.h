@@ -10,8 +10,8 @@
 namespace uctool {
 
 /// Tells a sender what has reached the target's CPU, and what has been checked there. Now and then the sender
-/// puts a mark behind its operations, on the same QP, and the target answers with a receipt. This is both
-/// halves.
+/// posts a mark (a small active message) behind its operations, on the same QP, and the target answers with a
+/// receipt. Each end has one Receipts, which plays both parts.
 class Receipts final : public Task {
  public:
   /// Totals of one pass.
@@ -27,7 +27,7 @@ class Receipts final : public Task {
   // The sender's half.
   /// Starts a pass on the peer's first `qps`, and counts from zero. Receipts are added to `meter`.
   void begin(Peer& peer, size_t qps, Meter* meter = nullptr);
-  /// Whether so much has been posted on a QP, or so long ago, that arrivals would go untold without a mark.
+  /// Whether so much has been posted on a QP, or so long ago, that it is time for a mark.
   bool mark_due(size_t qp, const Totals& posted) const {
     const Sent& sent = sent_[qp];
     return weight(posted) >= sent.marked + spacing_ ||
@@ -37,7 +37,7 @@ class Receipts final : public Task {
   uint64_t ops_until_due(size_t qp, const Totals& posted, uint64_t size) const;
   /// Asks for a receipt, and for a check of the range. Returns false if there is no room for the mark.
   bool mark(size_t qp, const Totals& posted, const OpRange& to_check = {});
-  /// Over all QPs.
+  /// What the receipts of all QPs have confirmed.
   const Totals& arrived() const { return arrived_; }
   uint64_t checked(size_t qp) const { return sent_[qp].checked; }
   /// How fast the target last said in this pass that it can check.
@@ -85,7 +85,7 @@ class Receipts final : public Task {
 
   /// Roughly the bytes on the wire.
   static uint64_t weight(const Totals& totals) { return totals.bytes + 64 * totals.ops; }
-  static Status send(Connection& qp, AmId id, const Note& note) noexcept;
+  static Status send(Connection& connection, AmId id, const Note& note) noexcept;
   void on_mark(Endpoint& from, Message message) noexcept;
   void on_receipt(Endpoint& from, Message message) noexcept;
   void owe(uint32_t index);

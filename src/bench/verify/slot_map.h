@@ -17,8 +17,8 @@ struct OpRange {
 /// Where the operations of a pass land, and what each must leave there. Both ends have the same map.
 ///
 /// The source buffer holds one long pattern, and is never written again. An operation that will be checked
-/// goes to the next slot of a ring, and reads the pattern from another place than the slot's last visitor
-/// did, so that lost, stale and misplaced bytes all show. The others go round a few scratch slots.
+/// goes to the next slot of a ring, and reads the pattern from another offset than the slot's previous
+/// operation did, so that lost, stale and misplaced bytes all show. The others go round a few scratch slots.
 struct SlotMap {
   /// The source of a row moves by a cache line each time, over this many places. With 32, the first byte of
   /// a line would repeat.
@@ -41,7 +41,7 @@ struct SlotMap {
   /// as large.
   bool working_set = false;
 
-  /// On each QP.
+  /// The ring's slots on each QP.
   uint64_t ring_slots() const { return ring.banks * ring.slots; }
   uint64_t source_bytes() const;
   uint64_t destination_bytes() const { return ring.bytes(); }
@@ -63,8 +63,8 @@ struct SlotMap {
   uint64_t scratch_word(AtomicOp kind, uint64_t qp, uint64_t slot, uint64_t laps) const;
 
   /// Throws a Fault::kCorrupt unless the range's slots hold what its operations should have left. Of a single
-  /// operation it looks only at `length` bytes from `from`. An atomic's word is readied for its next visitor.
-  /// `gpu` is the buffer, if `destination` is only the CPU's copy of it.
+  /// operation it looks only at `length` bytes from `from`. An atomic's word is reset for the slot's next
+  /// use. `gpu` is the buffer, if `destination` is only the CPU's copy of it.
   void check(std::byte* destination, const Buffer* gpu, uint64_t qp, const OpRange& range, uint64_t from,
              uint64_t length) const;
   /// Readies the destination for a pass.

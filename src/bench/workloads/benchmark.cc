@@ -45,7 +45,7 @@ void run_benchmark(const JobContext& context) {
   context.result.ping_pong = spec.can_ping_pong();
   if (context.job.latency)
     measure(context, spec, context.job.limit(kDefaultLatency), &context.result.latency, counts);
-  context.barrier_time();  // So that no warm-up disturbs another's latency.
+  context.barrier_time();  // No thread's warm-up may disturb another's latency pass.
   if (context.job.bandwidth) measure(context, spec, context.job.limit(kDefaultBandwidth), nullptr, counts);
 }
 

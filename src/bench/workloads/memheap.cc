@@ -80,7 +80,7 @@ class Heap {
     });
   }
 
-  /// It also makes the local buffer what the heap should be.
+  /// Checks the fetched values, and fills the local buffer with what the heap should hold.
   void check_atomics(const HeapSweep& sweep) {
     const std::jthread heartbeats = context_.session().heartbeat_thread_for(layout_.bank_bytes());
     sweep.fill_outcome(local_.buffer().host());
@@ -121,7 +121,7 @@ void run_memheap(const JobContext& context) {
   Meter& meter = context.node.meter;
   context.barrier_time();
   const Time start = Clock::now();
-  // A thread that is done goes on meeting the others, since each sweep is a window that all of them share.
+  // A thread that is done still joins the barriers, since all threads time each sweep together.
   for (uint64_t number = 0;; ++number) {
     const bool more = number == 0 || (counts.ops < limit.count && !limit.over(start, Clock::now()));
     const HeapSweep sweep{layout, job.ops[0], job.seed, number,

@@ -7,14 +7,14 @@ namespace {
 
 constexpr uint64_t kDefaultMixOps = 100'000;
 constexpr uint64_t kArenaBytes = 256 << 10;
-/// Operations that one link posts before the next has its turn.
-constexpr uint64_t kTurn = 64;
+/// Operations posted on one connection before moving to the next.
+constexpr uint64_t kOpsPerVisit = 64;
 
-OpCounts counts_of(const MixKind& kind, const Connection& qp, uint64_t max_size) {
-  const std::string op(kind.op->name);
-  if (!kind.op->transfer)
-    return {op, std::nullopt, kind.width, qp.caps().native(kind.op->atomic, kind.width)};
-  return {op, kind.layout, std::nullopt, qp.native(*kind.op->transfer, kind.layout, max_size)};
+OpCounts counts_of(const MixKind& kind, const Connection& connection, uint64_t max_size) {
+  OpCounts counts =
+      OpSpec{*kind.op, kind.op->transfer ? max_size : kind.width, kind.layout}.counts(connection);
+  if (kind.op->transfer) counts.size.reset();  // Its sizes vary.
+  return counts;
 }
 
 class Mix {
@@ -53,8 +53,8 @@ class Mix {
     do {
       bool round_over = false;
       for (MixPoster& poster : posters_) {
-        posted +=
-            poster.post(std::min({kTurn, limit.count - posted, share(limit.count, 0, posters_.size())}));
+        posted += poster.post(
+            std::min({kOpsPerVisit, limit.count - posted, share(limit.count, 0, posters_.size())}));
         round_over |= poster.model().round_over();
         session.progress(/*progressed=*/true);
       }
@@ -78,7 +78,7 @@ class Mix {
   }
 
  private:
-  /// One slot for each link's part of the target, with a guard after it.
+  /// One slot for each connection's part of the target, with a guard after it.
   static BufferLayout parts(const JobContext& context) {
     const uint64_t connections = context.peer.connections.size();
     const uint64_t size =

@@ -8,8 +8,9 @@ namespace {
 /// Most short operations stay within what any transport can inline.
 constexpr uint64_t kUsualShort = 128;
 constexpr size_t kMaxWritesPerRound = 8192;
-/// A short mix is as varied as can be. A long one goes on in runs, which fill queues and pools as an
-/// application's bursts do, and which a CPU posts several times as fast, since it can predict them.
+/// The first operations of a mix are drawn one by one, for variety. Later ones come in runs of one kind,
+/// which fill queues and pools as an application's bursts do, and which a CPU posts several times as fast,
+/// since it can predict them.
 constexpr uint64_t kDrawnSingly = 16384;
 constexpr uint64_t kLongestRun = 64;
 

@@ -35,7 +35,7 @@ struct MixStep {
   uint64_t length;
 };
 
-/// Draws the operations of one link, and keeps a shadow of what they do to its part of the target.
+/// Draws the operations of one connection, and keeps a shadow of what they do to its part of the target.
 ///
 /// That part is a page of words for atomics, then an arena. Puts fill the arena from its start, so none is
 /// overwritten before the round's end has compared it. Gets read anywhere, words included. An `and` or an
@@ -44,7 +44,7 @@ class MixModel {
  public:
   static constexpr uint64_t kWordBytes = 4096;
 
-  /// `shadow` is the link's part of the image, which starts at `base` in the target.
+  /// `shadow` is the connection's part of the image, which starts at `base` in the target.
   MixModel(const std::vector<MixKind>& kinds, uint64_t max_size, uint64_t seed, std::span<std::byte> shadow,
            uint64_t base);
 
@@ -61,7 +61,7 @@ class MixModel {
   void message(const MixRun& run, MixStep& step) noexcept {
     step = {drawn_++, run.kind, false, 0, run.length};
   }
-  /// `fetched` is what it should fetch.
+  /// Likewise for an atomic, which it returns. `fetched` is set to what that should fetch.
   Atomic atomic(const MixRun& run, MixStep& step, uint64_t& fetched) noexcept;
   const std::byte* shadow_at(uint64_t offset) const { return shadow_.data() + (offset - base_); }
 

@@ -8,10 +8,10 @@
 
 namespace uctool {
 
-/// Posts the mix's operations on one link, and checks what each brings back.
+/// Posts the mix's operations on one connection, and checks what each brings back.
 class MixPoster {
  public:
-  /// Bytes of local buffer that a lane needs.
+  /// Bytes of local buffer that one MixPoster needs.
   static uint64_t buffer_bytes(const Job& job) { return job.depth * slot_bytes(job); }
 
   MixPoster(const JobContext& context, const std::vector<MixKind>& kinds, size_t index, MixModel model,
@@ -26,7 +26,7 @@ class MixPoster {
   void mark();
   /// Waits for everything in flight, and checks it.
   void retire_all();
-  /// The error for a mismatch at an offset in this lane's part of the target.
+  /// The error for a mismatch at an offset in this connection's part of the target.
   Error blame(Mismatch mismatch) const;
 
  private:

@@ -1,7 +1,8 @@
 #include "bench/workloads/op_spec.h"
-#include "transport/registry.h"
 
 #include <fmt/core.h>
+
+#include "transport/registry.h"
 
 namespace uctool {
 namespace {

@@ -5,8 +5,8 @@
 
 namespace uctool {
 
-/// Refuses, as a misuse that a scenario skips for, if this end's memory is on a GPU. `what` is the subject of
-/// "needs memory that the CPU can touch".
+/// Throws a Fault::kMisuse, which a scenario takes as a skip, if this end's memory is on a GPU. `what` is the
+/// subject of "needs memory that the CPU can touch".
 void require_cpu_access(const Session& session, const std::string& what, std::string remedy);
 
 /// A job's one operation, with its layout settled.

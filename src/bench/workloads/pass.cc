@@ -10,7 +10,7 @@ constexpr uint64_t kWorkingSet = 256 << 10;
 /// Operations that are timed one by one are checked between two samples, this much at a time.
 constexpr uint64_t kLatencyRingBytes = 4 << 10;
 
-/// A ring holds twice what may be in flight, and so much that marks are few beside the operations.
+/// The ring of checked slots holds twice what may be in flight, and enough that few marks are needed.
 uint64_t ring_slots(const BufferLayout& layout, uint64_t depth, bool stays_in_cache) {
   const uint64_t bytes =
       std::clamp<uint64_t>(layout.qps * kWorkingSet, stays_in_cache ? 1 << 20 : 4 << 20, 64 << 20);

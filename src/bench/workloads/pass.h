@@ -10,9 +10,9 @@ struct PassPlan {
   /// kDuring checks what it can without holding the sender back, and kAll waits for the checks. kAfter only
   /// looks at the counts and the memory that the pass leaves, as those two also do.
   Verify verify;
-  /// Whether the pass gives a figure. Then it warms up first, and a bandwidth pass meets the other threads.
+  /// Whether the pass gives a figure. Then it warms up first, and a bandwidth pass runs between barriers.
   bool timed;
-  /// With one, operations go one at a time and each is timed; else the queues are kept full.
+  /// If set, operations go one at a time and each is timed; else the queues are kept full.
   Histogram* latency = nullptr;
 };
 

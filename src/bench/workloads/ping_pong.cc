@@ -20,7 +20,7 @@ struct StartEcho {
 };
 UCTOOL_FIELDS(StartEcho, options, inbox)
 
-/// Sent once a ball is visible at the far end. The reply means that its echo is visible here.
+/// Sent once ping `sequence` is visible at the far end. The reply means that its echo is visible here.
 struct Audit {
   static constexpr const char* kName = "audit";
   using Reply = Done;
@@ -37,10 +37,10 @@ void audit(PingPongSide& side, bool check, bool stop) {
   if (check) side.audit(sequence);
 }
 
-/// The serving side's loop.
+/// The initiator's loop.
 ///
-/// With --verify during, every ball is checked if that adds next to nothing to a round trip. Else the timed
-/// balls go unchecked, and among them, at random, go checked ones that are no samples.
+/// With --verify during, every ping is checked if that adds next to nothing to a round trip. Else the timed
+/// pings go unchecked, and checked ones that are not timed are mixed in at random.
 class PingPongLoop {
  public:
   PingPongLoop(const JobContext& context, const OpSpec& spec, PingPongSide& side, Verify verify)
@@ -57,7 +57,7 @@ class PingPongLoop {
     checks_per_round_trip_ = hidden ? 4 : 50;
   }
 
-  /// Each sample runs from one post to the next, so the clock is read while a ball is in the air.
+  /// Each sample runs from one post to the next, so the clock is read while a ping is in flight.
   PassResult run(Meter::Kind kind, RunLimit limit, Histogram& latency) {
     const bool warm_up = kind == Meter::kWarmUp;
     PassResult result;
@@ -69,19 +69,19 @@ class PingPongLoop {
     uint64_t previous = ticks();
     for (bool first = true;
          result.ops < limit.count && (result.ops == 0 || !limit.over(start, session_.now())); first = false) {
-      const Exchange sequence = next;
-      session_.post([&] { return side_.post(sequence.checked); });
+      const Exchange exchange = next;
+      session_.post([&] { return side_.post(exchange.checked); });
       if (!first) {
         const uint64_t now = ticks();
         if (previous_timed) record(latency, now - previous);
         previous = now;
       }
-      previous_timed = sequence.timed;
-      result.ops += sequence.timed ? 1U : 0U;
-      result.checked += sequence.timed && sequence.checked ? 1U : 0U;
-      meter_.add(sequence.timed ? 1 : 0, 0, session_.now());
+      previous_timed = exchange.timed;
+      result.ops += exchange.timed ? 1U : 0U;
+      result.checked += exchange.timed && exchange.checked ? 1U : 0U;
+      meter_.add(exchange.timed ? 1 : 0, 0, session_.now());
       next = choose(warm_up);
-      await_echo(sequence);
+      await_echo(exchange);
     }
     if (previous_timed) record(latency, ticks() - previous);
     meter_.raise_to(result.ops + 1, 0, Clock::now());  // The wait for the last echo is a gap too.
@@ -114,12 +114,12 @@ class PingPongLoop {
                        side_.check_ticks() * checks_per_round_trip_ * samples_ <= sampled_ticks_;
     if (cheap || warm_up) return {true, true};
     if (random_.below(kOneIn) != 0 && session_.now() - last_check_ < kLongestUnchecked) return {false, true};
-    recovering_ =
-        2;  // The check delays the next ball, and leaves the inbox in the wrong cache for the one after.
+    // A check delays the next ping, and leaves the inbox in the wrong cache for the one after.
+    recovering_ = 2;
     return {true, false};
   }
 
-  void await_echo(const Exchange& sequence) {
+  void await_echo(const Exchange& exchange) {
     const auto wait = [&](auto done) {
       while (true) {
         session_.wait([&] { return done() || (puts_ && session_.idle_for() > kStall); });
@@ -129,7 +129,7 @@ class PingPongLoop {
     };
     wait([&] { return side_.verify(); });
     wait([&] { return side_.receive() == side_.posted(); });
-    if (side_.last_was_to_check() != sequence.checked) throw side_.wrong_marker();
+    if (side_.last_was_to_check() != exchange.checked) throw side_.wrong_marker();
     if (side_.options().check_first) wait([&] { return side_.verify(); });
   }
 
@@ -160,7 +160,7 @@ Echo::~Echo() {
 }
 
 unsigned Echo::step() noexcept {
-  // The last ball is checked before the next is looked for.
+  // The last ping is checked before the next is looked for.
   if (side.arrived() == side.posted() && !side.verify()) return 0;
   if (side.receive() == side.posted() || (side.options().check_first && !side.verify())) return 0;
   return accepted(side.post(side.last_was_to_check())) ? 1 : 0;

@@ -5,13 +5,13 @@
 
 namespace uctool {
 
-/// run_pass() for a put or a message that bounces off the far end. It records each round trip.
+/// run_pass() for a put or a message that the far end echoes. It records each round trip.
 PassResult ping_pong(const JobContext& context, const OpSpec& spec, const PassPlan& plan);
 
-/// Lets peers play ping_pong() against the station.
+/// Lets peers run ping_pong() against this node.
 void serve_echo(Node& node);
 
-/// The far end's player, which returns every ball.
+/// The far end of a ping-pong: it answers each ping as it arrives.
 class Echo final : public Task {
  public:
   Echo(Peer& peer, const PingPongSide::Options& options);

@@ -26,7 +26,7 @@ PingPongSide::PingPongSide(Peer& peer, const Options& options, bool initiates)
     Stream& stream = streams_.emplace_back(spec.stream(peer.session(), *connection));
     stream.key = &other_inbox_;
     stream.local = outbox_.iov(0, options.size);
-    stream.counted = false;  // The answer to a ball shows that the outbox is free again.
+    stream.counted = false;  // No completion is needed: the answer shows that the outbox is free.
   }
   {
     const std::jthread heartbeats = peer.session().heartbeat_thread_for(outbox_.size());

@@ -8,8 +8,9 @@
 
 namespace uctool {
 
-/// One side of a ping-pong. Each ball reads another place in a pattern made beforehand, and says whether it
-/// is to be checked. Puts take turns in two inboxes, so that one can be checked while the next is in the air.
+/// One side of a ping-pong. Each ping (a put or an active message, in either direction) is sent from another
+/// offset of a fixed pattern, and says whether it is to be checked. Puts alternate between two inboxes, so
+/// that one can be checked while the next is in flight.
 class PingPongSide {
  public:
   struct Options {
@@ -25,22 +26,22 @@ class PingPongSide {
   PingPongSide& operator=(const PingPongSide&) = delete;
   ~PingPongSide();
 
-  /// Where the other player's puts go; empty for messages.
+  /// Where the other side's puts go; empty for messages.
   Blob inbox_key() const { return inbox_ ? inbox_->pack() : Blob{}; }
   void aim(const Blob& other_inbox);
 
-  /// Sends the next ball, if there is room.
+  /// Sends the next ping, if there is room.
   Status post(bool to_check) noexcept;
   uint64_t posted() const { return posted_; }
   uint64_t arrived() const { return arrived_; }
-  /// Looks for the next ball, and returns how many have arrived.
+  /// Looks for the next ping, and returns how many have arrived.
   uint64_t receive() noexcept {
     if (inbox_ && (std::atomic_ref(*awaited_marker_).load(std::memory_order_acquire) & ~kToCheck) ==
                       marker(arrived_, false))
       take_put();
     return arrived_;
   }
-  /// Whether the last ball to arrive asked to be checked.
+  /// Whether the last ping to arrive asked to be checked.
   bool last_was_to_check() const { return last_to_check_; }
   /// Checks the put that has asked for it. A device may place the last byte first, so false means only "not
   /// yet".
@@ -49,7 +50,7 @@ class PingPongSide {
   void audit(uint64_t sequence) const;
   /// The error for a put whose last byte was damaged so that it still passed for a marker.
   Error wrong_marker() const;
-  /// The least that checking a ball has taken, in ticks; 0 until one has been timed.
+  /// The least that checking a ping has taken, in ticks; 0 until one has been timed.
   uint64_t check_ticks() const { return check_ticks_; }
   const Options& options() const { return options_; }
   Peer& peer() const { return peer_; }
@@ -70,7 +71,7 @@ class PingPongSide {
   std::string name(uint64_t sequence) const;
   void take_put() noexcept;
   bool verify_put() noexcept;
-  /// matches_pattern() on a part of a ball, timed for the first few.
+  /// matches_pattern() on a part of a ping, timed for the first few.
   bool matches(uint64_t sequence, const Message& part) noexcept;
   void on_message(Endpoint& from, const Message& message) noexcept;
   void on_unchecked_message(Endpoint& from, const Message& message) noexcept;
@@ -95,7 +96,7 @@ class PingPongSide {
   bool last_to_check_ = false;
   bool unverified_ = false;
   uint64_t check_ticks_ = 0;
-  uint64_t ticks_so_far_ = 0;  ///< For the ball that is being checked.
+  uint64_t ticks_so_far_ = 0;  ///< For the ping that is being checked.
 };
 
 }  // namespace uctool

@@ -57,7 +57,7 @@ bool Poster::mark(size_t qp, const OpRange& range) {
 }
 
 bool Poster::request_check(size_t qp, const OpRange& range) {
-  // What a link emulates goes as messages, which are in order already; a fence there would drain the queue.
+  // Emulated operations go as messages, which are in order already; a fence would only drain the queue.
   Connection& connection = *stream(qp).connection;
   if (!spec_.op.is(Transfer::kAm) && (spec_.one_sided(connection) || spec_.counts(connection).native))
     connection.fence();

@@ -7,11 +7,12 @@
 
 namespace uctool {
 
-/// Posts one kind of operation on each QP, and tells the meter what has arrived. The caller aims the streams.
+/// Posts one kind of operation on each QP, and tells the meter what has arrived. The caller sets the streams'
+/// addresses.
 class Poster {
  public:
-  /// May aim a QP's stream anew, and returns how many operations may go as it is aimed; 0 waits. It is called
-  /// when those have gone, and whenever the clock has been read.
+  /// May change the addresses of a QP's stream, and returns how many operations may use them; 0 waits. It is
+  /// called when those have gone, and whenever the clock has been read.
   using Steer = std::function<uint64_t(size_t qp)>;
 
   /// Make it after the buffers: how they are registered decides which loop posts. With `completions` false,
@@ -23,7 +24,7 @@ class Poster {
   Stream& stream(size_t qp) { return queues_[qp].stream; }
   /// Since begin().
   uint64_t posted(size_t qp) const { return queues_[qp].posted; }
-  /// For operations with a reply: these first ones have completed.
+  /// For operations with a reply: how many have completed, counting from the first.
   uint64_t completed(size_t qp) const {
     return posted(qp) - std::min<uint64_t>(posted(qp), queues_[qp].stream.in_flight.count);
   }
@@ -45,7 +46,7 @@ class Poster {
     uint64_t posted = 0;
     uint64_t quota = 0;
     uint64_t stop = 0;       ///< At this many posted, a mark or new steering is due.
-    bool mark_owed = false;  ///< There was no room for one, so it goes before anything else.
+    bool mark_owed = false;  ///< A mark found no room, so it goes before anything else.
   };
 
   Receipts::Totals totals(const Queue& queue) const { return {queue.posted, queue.posted * spec_.size}; }

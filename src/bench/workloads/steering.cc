@@ -7,7 +7,7 @@ namespace {
 
 /// A checker that cannot keep up gets a run of operations about this often.
 constexpr double kSecondsBetweenRuns = 5e-3;
-/// What it has not used of this much time it may use later, so that a short pass is checked whole.
+/// Unused checking allowance is kept for up to this long, so that a short pass is checked whole.
 constexpr double kSecondsSaved = 0.1;
 /// On a slow path, an operation waits no longer than this for its range to fill.
 constexpr Duration kLongestWait = std::chrono::milliseconds(20);

@@ -28,7 +28,7 @@ class Steering {
   /// After Poster::finish(): waits for every check, and returns how many operations they covered.
   uint64_t finish();
 
-  /// By QP.
+  /// How many operations of each QP went to scratch slots.
   std::vector<uint64_t> scratch_ops() const;
   /// Throws a Fault::kCorrupt unless the last atomic on each scratch word fetched the right value.
   void check_scratch_replies() const;

@@ -25,7 +25,6 @@ class Child {
 
   /// Call it once.
   std::unique_ptr<ByteStream> take_stream();
-  pid_t pid() const { return pid_; }
 
  private:
   pid_t pid_ = -1;

@@ -26,18 +26,17 @@ struct HostPool::Member {
 };
 
 HostPool::HostPool(size_t hosts, Duration timeout, std::function<void(size_t, const Error&)> lost)
-    : lost_(std::move(lost)), round_of_all_(std::min<Duration>(timeout / 8, 250ms)) {
+    : lost_(std::move(lost)), poll_all_every_(std::min<Duration>(timeout / 8, 250ms)) {
   for (size_t host = 0; host < hosts; ++host)
     members_.emplace_back(std::make_unique<Member>(timeout))->session.cancelled = &cancelled_;
 }
 
 HostPool::~HostPool() {
   cancelled_ = true;
-  // Side by side, since each ssh is given a moment to go.
-  std::vector<std::future<void>> farewells;
+  // In parallel, since each ssh child is given a moment to exit.
+  std::vector<std::future<void>> closing;
   for (auto& member : members_) {
-    farewells.push_back(
-        std::async(std::launch::async | std::launch::deferred, [&member] { member.reset(); }));
+    closing.push_back(std::async(std::launch::async | std::launch::deferred, [&member] { member.reset(); }));
   }
 }
 
@@ -46,20 +45,20 @@ bool HostPool::alive(size_t host) const { return members_[host]->alive; }
 void HostPool::connect(size_t host, const Destination& destination, const Visit& visit) {
   Member& member = *members_[host];
   member.alive = true;
-  // A child ends with the thread that started it.
+  // A launcher must start in this thread, since a Child is killed when the thread that started it ends.
   if (!destination.launcher.empty()) member.far_end.emplace(member.session, destination);
   member.visit = std::async(std::launch::async, [&member, host, destination, visit] {
     if (!member.far_end) member.far_end.emplace(member.session, destination);
     visit(host, *member.far_end);
   });
-  if (Clock::now() >= next_round_) progress(0s);
+  if (Clock::now() >= next_poll_all_) progress(0s);
 }
 
 void HostPool::visit(size_t host, const Visit& visit) {
   Member& member = *members_[host];
   if (!member.alive) return;
   member.visit = std::async(std::launch::async, [&member, host, visit] { visit(host, *member.far_end); });
-  if (Clock::now() >= next_round_) progress(0s);
+  if (Clock::now() >= next_poll_all_) progress(0s);
 }
 
 void HostPool::ask(size_t host, std::string_view request, Json arguments, Then then) {
@@ -73,7 +72,7 @@ void HostPool::settle(Duration most) {
   const Time deadline = Clock::now() + most;
   const auto any = [&](auto test) { return std::any_of(members_.begin(), members_.end(), test); };
   while (Clock::now() < deadline && any([](const auto& member) { return member->busy(); }))
-    progress(any([](const auto& member) { return member->visit.valid(); }) ? 5ms : round_of_all_);
+    progress(any([](const auto& member) { return member->visit.valid(); }) ? 5ms : poll_all_every_);
 }
 
 void HostPool::progress(Duration wait) {
@@ -85,8 +84,8 @@ void HostPool::progress(Duration wait) {
   poll(polled.data(), polled.size(),
        static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(wait).count()));
   throw_if_interrupted();
-  const bool all = Clock::now() >= next_round_;
-  if (all) next_round_ = Clock::now() + round_of_all_;
+  const bool all = Clock::now() >= next_poll_all_;
+  if (all) next_poll_all_ = Clock::now() + poll_all_every_;
   for (size_t host = 0; host < members_.size(); ++host) {
     const Member& member = *members_[host];
     const bool due = member.visit.valid() ? member.visit.wait_for(0s) == std::future_status::ready

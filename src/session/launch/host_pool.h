@@ -9,12 +9,12 @@
 namespace uctool {
 
 /// A control connection to each of many hosts, kept alive by one thread. A host that fails or falls silent
-/// is lost, which disturbs no other, and however many do so at once take one time-out together.
+/// is reported lost, without disturbing the others. Hosts that fall silent together cost one time-out in all.
 class HostPool {
  public:
   /// Straight-line code for one host. It runs in a thread of its own; if it throws, the host is lost.
   using Visit = std::function<void(size_t host, FarEnd&)>;
-  /// Gets null if the host was lost first.
+  /// Gets the reply to ask(), or null if the host was lost first.
   using Then = std::function<void(const Json* reply)>;
 
   HostPool(size_t hosts, Duration timeout, std::function<void(size_t host, const Error&)> lost);
@@ -39,8 +39,8 @@ class HostPool {
 
   std::vector<std::unique_ptr<Member>> members_;
   std::function<void(size_t, const Error&)> lost_;
-  Duration round_of_all_;  ///< How often those that have said nothing are looked at too.
-  Time next_round_;
+  Duration poll_all_every_;  ///< How often silent hosts are polled too, for heartbeats and time-outs.
+  Time next_poll_all_;
   std::atomic<bool> cancelled_ = false;
 };
 

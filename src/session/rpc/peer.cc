@@ -122,7 +122,7 @@ void Peer::answer(const Json& request) {
 void Peer::handle(const Json& message) {
   const auto& kind = message.at("kind").get_ref<const std::string&>();
   if (kind == "call") {
-    // Each call that waits may take in another; ours nest two deep.
+    // A handler that waits may start another. Our own requests nest only two deep.
     if (++answering_ > kMaxNesting) throw Error(Fault::kBroke, name_ + " has too many requests under way");
     answer(message);
     --answering_;
@@ -150,7 +150,7 @@ void Peer::beat(Time now) noexcept {
 }
 
 Error Peer::silence() const {
-  // Its kernel acknowledges the heartbeats even if the process is stopped.
+  // The peer's kernel acknowledges the heartbeats even if the process is stopped.
   const std::optional<bool> acknowledged = acknowledged_within(channel_.fd(), session_.timeout() / 2);
   const char* why = !acknowledged   ? (remote ? "it is frozen, or cut off" : "it is frozen")
                     : *acknowledged ? "its host answers, so it is frozen"

@@ -16,7 +16,7 @@ namespace uctool {
 class Session;
 using Json = nlohmann::json;
 
-/// The other end of a control channel, and the links that reach it. Either end may call the other, and
+/// The other end of a control channel, and the connections that reach it. Either end may call the other, and
 /// answers calls during any of its own waits. rpc.h has the typed way to call.
 class Peer {
  public:
@@ -57,7 +57,7 @@ class Peer {
   HostFacts own_facts(bool with_rdma) const;
   Session& session() const { return session_; }
 
-  /// Allows this much more silence before the peer's first word.
+  /// Allows this much more silence before the peer's first message.
   void extend_first_timeout(Duration extra) { last_heard_ += extra; }
 
   std::vector<std::unique_ptr<Connection>> connections;
@@ -68,7 +68,7 @@ class Peer {
  private:
   friend class Session;
 
-  /// Handles what has arrived and keeps the peer assured. Throws if it is lost, silent or has failed.
+  /// Sends a heartbeat if due, and handles what has arrived. Throws if the peer is lost, silent or failed.
   void poll(Time now);
   void beat(Time now) noexcept;
   /// Says, as well as can be told, why nothing has been heard.

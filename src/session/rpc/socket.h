@@ -20,7 +20,7 @@ bool wait_for_fd(int fd, short events, Time deadline);
 Fd connect_to(const std::string& host, uint16_t port, Duration timeout);
 /// With an empty address, listens on every IPv4 and IPv6 address.
 Fd listen_on(const std::string& address, uint16_t port);
-/// Closed if nobody is waiting.
+/// Returns an empty Fd if no connection is waiting.
 Fd accept_from(const Fd& listener);
 
 /// Whether the other host's kernel keeps up with what is sent to it. Empty unless `fd` is a TCP socket.

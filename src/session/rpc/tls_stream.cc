@@ -64,7 +64,7 @@ class OpenSslStream final : public TlsStream {
     size_t moved = 0;
     ERR_clear_error();
     const int result = SSL_read_ex(ssl(), into.data(), into.size(), &moved);
-    // The second is what the other end says when it has met the first.
+    // A record that fails its MAC here, or the other end's alert that one failed there.
     const int reason = ERR_GET_REASON(ERR_peek_error());
     if (reason == SSL_R_DECRYPTION_FAILED_OR_BAD_RECORD_MAC || reason == SSL_R_SSLV3_ALERT_BAD_RECORD_MAC)
       throw Error(Fault::kCorrupt, "wrong data on the control connection: bytes were altered on the way");

@@ -39,7 +39,7 @@ std::optional<Acceptor::PendingClient> Acceptor::next(Duration timeout) {
 }
 
 void Acceptor::accept_all() {
-  // Fewer than the lobby holds, so that each has its turn before it can be dropped.
+  // Far fewer than kCapacity at a time, so that each client is polled before newer ones can push it out.
   for (size_t accepted = 0; accepted < kCapacity / 8; ++accepted) {
     Fd socket = accept_from(listener_);
     const bool full = socket ? waiting_.size() == kCapacity : errno == EMFILE && !waiting_.empty();

@@ -4,7 +4,6 @@
 #include <list>
 #include <memory>
 #include <string>
-#include <vector>
 
 #include "session/rpc/tls_stream.h"
 

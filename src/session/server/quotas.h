@@ -27,7 +27,8 @@ class Quotas {
  public:
   explicit Quotas(const ServerLimits& limits);
 
-  /// For the server: a free seat, if there is one, and its return once the client's process has ended.
+  /// For the server: take a slot for a new client, if one is free, and free it once the client's process has
+  /// ended.
   std::optional<size_t> take_slot();
   void free_slot(size_t slot);
 
@@ -35,11 +36,11 @@ class Quotas {
   void charge_memory(size_t slot, uint64_t bytes);
   void refund_memory(size_t slot, uint64_t bytes) noexcept;
   void charge_qps(size_t slot, uint64_t count);
-  /// Returns all that the seat holds, but not the seat.
+  /// Refunds all that was charged to the slot, which stays taken.
   void refund_all(size_t slot) noexcept;
-  /// `run` is the same for the threads of one run.
+  /// Charges the interface's QPs, and records its device. `run` is the same for the threads of one run.
   void open_iface(size_t slot, uint64_t run, const IfaceConfig& config);
-  /// Rises whenever it is asked while another run is on the same device, or was since it was last asked.
+  /// A count that has risen since the last call if another run has shared the slot's device meanwhile.
   uint64_t overlaps(size_t slot);
 
  private:
@@ -53,9 +54,9 @@ class Quotas {
   };
   using ClientSlots = std::array<ClientSlot, ServerLimits::kMostClients>;
 
-  /// Adds to a seat's share, unless that takes the total past the limit.
+  /// Adds to a slot's share, unless that takes the total past the limit.
   bool add(size_t slot, std::atomic<uint64_t> ClientSlot::*share, uint64_t amount, uint64_t limit);
-  /// Counts an overlap for this seat and for each other run's on its device.
+  /// Counts an overlap for this slot and for each other run's on its device.
   void note_neighbours(size_t slot);
 
   ServerLimits limits_;

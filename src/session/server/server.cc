@@ -19,7 +19,7 @@ using namespace std::chrono_literals;
 /// A client's process exits with 0, or with this plus its Fault.
 constexpr int kFailed = 1;
 
-/// Charges every buffer of this process to one seat.
+/// Charges every buffer of this process to one client's slot.
 class ClientBudget final : public MemoryBudget {
  public:
   ClientBudget(Quotas& quotas, size_t slot) : quotas_(quotas), slot_(slot) { Buffer::set_budget(this); }
