@@ -4,7 +4,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
-#include <span>
 #include <type_traits>
 #include <vector>
 
@@ -14,7 +13,7 @@ namespace uctool {
 
 static_assert(std::endian::native == std::endian::little, "uctool's wire formats are little-endian structs");
 
-/// An address or a key on its way to the peer.
+/// Opaque bytes for the peer: an endpoint's address, or a packed remote key.
 using Blob = std::vector<uint8_t>;
 
 template <class T>

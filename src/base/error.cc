@@ -15,8 +15,7 @@ std::string_view remedy_for_shortage(int code) {
     case ENFILE: return "raise the limit on open files (`ulimit -Hn`), or use fewer --qps or --threads";
     case ENOMEM:
       return "free some memory or raise its limits (`ulimit -v -l`), or use a smaller size, depth or number "
-             "of "
-             "--threads";
+             "of --threads";
     case EFBIG:
       return "raise the limit on the size of files (`ulimit -f`), which shared memory counts against";
     default: return {};

@@ -21,7 +21,7 @@ enum class Fault : uint8_t {
 enum class Cause : uint8_t {
   kOther,
   kVerbsCall,          ///< A call of libibverbs or libmlx5; Error::code says why.
-  kAddressUnresolved,  ///< The call that resolves the peer's address: to RTR, or for an address handle.
+  kAddressUnresolved,  ///< Resolving the peer's address, in ibv_modify_qp to RTR or ibv_create_ah.
   kRdmaCm,
   kNoProgress,  ///< The peer answers on the control connection, but no data moves.
   kNoActivePort,

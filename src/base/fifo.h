@@ -17,7 +17,7 @@ class Fifo {
   bool full() const noexcept { return size() > mask_; }
   T& front() noexcept { return items_[head_ & mask_]; }
   T& operator[](size_t index) noexcept { return items_[(head_ + index) & mask_]; }
-  /// The new last item, which holds whatever was there before.
+  /// Adds an item and returns it uninitialised: it holds whatever its slot held before.
   T& append() noexcept { return items_[tail_++ & mask_]; }
   void push(const T& item) noexcept { append() = item; }
   T pop() noexcept { return items_[head_++ & mask_]; }

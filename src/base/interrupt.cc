@@ -1,6 +1,5 @@
 #include "base/interrupt.h"
 
-#include <atomic>
 #include <csignal>
 #include <cstring>
 #include <vector>
@@ -22,7 +21,7 @@ void catch_interrupts() {
                              SIGXCPU, SIGVTALRM, SIGPROF, SIGIO,   SIGPWR,  SIGSTKFLT};
   for (int signal = SIGRTMIN; signal <= SIGRTMAX; ++signal) others.push_back(signal);
   for (const int signal : others) {
-    // One that is ignored, as under nohup, or that a profiler handles, stays so.
+    // A signal that is ignored, as under nohup, or that a profiler handles, is left alone.
     struct sigaction before {};
     if (sigaction(signal, nullptr, &before) == 0 && before.sa_handler == SIG_DFL)
       sigaction(signal, &action, nullptr);

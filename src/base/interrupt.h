@@ -13,13 +13,13 @@ namespace uctool {
 void catch_interrupts();
 /// The signal that asked to stop, or 0.
 int interrupt_signal();
-/// A Fault::kInterrupted if one did.
+/// A Fault::kInterrupted, if a signal has asked to stop.
 std::optional<Error> interruption();
-/// Throws that.
+/// Throws interruption(), if there is one. Every wait calls it.
 void throw_if_interrupted();
-/// Makes every wait raise `pulse`, so that whoever watches can tell a process that waits from one that hangs.
+/// Makes every wait increment `pulse`, so that a watchdog can tell a process that waits from one that hangs.
 void show_pulse(std::atomic<uint64_t>& pulse);
-/// throw_if_interrupted() calls it.
+/// Increments the counter given to show_pulse(). throw_if_interrupted() does so too.
 void raise_pulse() noexcept;
 
 }  // namespace uctool

@@ -11,14 +11,14 @@ namespace {
 
 constexpr size_t kMostSuggestions = 3;
 
-/// Without what people get wrong without noticing: case, and the marks between words.
+/// The name in lower case and without separators, which people get wrong without noticing.
 std::string bare(std::string_view name) {
   std::string letters = lower_case(name);
   std::erase_if(letters, [](char c) { return c == '-' || c == '_' || c == '.'; });
   return letters;
 }
 
-/// Letters added, dropped, changed or swapped with a neighbour.
+/// The edit distance: letters added, dropped, changed or swapped with a neighbour.
 size_t slips(std::string_view a, std::string_view b) {
   std::vector cost(a.size() + 1, std::vector<size_t>(b.size() + 1));
   for (size_t i = 0; i <= a.size(); ++i) {
@@ -44,7 +44,7 @@ std::string did_you_mean(std::string_view typed, const std::vector<std::string>&
   for (const std::string& name : names) {
     const std::string letters = bare(name);
     if (word.size() < 2 || word.size() > letters.size() + allowed) continue;
-    // A part of a name ranks after a single slip, and before two.
+    // A substring of a name ranks after one typing error, and before two.
     const size_t apart = slips(word, letters);
     const bool part = letters.find(word) != std::string::npos;
     if (apart > allowed && !part) continue;

@@ -18,9 +18,9 @@ std::string count_of(size_t count, std::string_view noun);
 /// "45 s", "12 min" or "4.0 h".
 std::string rough_time(double seconds);
 
-/// Neither waits for a reader that has stopped: what it does not take is kept for drain_stderr().
+/// Never blocks on a stalled reader: what stderr does not take is kept for drain_stderr().
 void write_stderr(std::string text);
-/// Writes "uctool: `line`".
+/// Writes "uctool: `line`" through write_stderr().
 void say(std::string_view line);
 void drain_stderr();
 

@@ -13,7 +13,7 @@ struct Quantity {
   std::string unit;
 };
 
-/// Each of these throws a Fault::kMisuse that quotes the text.
+/// This and parse_size() throw a Fault::kMisuse that quotes the text.
 Quantity parse_quantity(std::string_view text);
 /// K, M, G and T are powers of 1024, in either case, with or without "B" or "iB".
 uint64_t parse_size(std::string_view text);

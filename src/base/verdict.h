@@ -24,7 +24,7 @@ enum class Verdict : uint8_t {
   kCorrupt,  ///< Wrong data arrived.
 };
 
-/// As the `status` column has them.
+/// The verdicts as the `status` column spells them.
 inline constexpr std::array<std::string_view, 14> kVerdictNames = {
     "",     "pass", "ok",       "unchecked",   "skip", "unknown", "note",
     "slow", "warn", "unstable", "interrupted", "fail", "error",   "corrupt"};

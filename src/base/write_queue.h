@@ -19,7 +19,7 @@ class WriteQueue {
   int write(int fd, bool wait);
 
   std::deque<std::string> texts_;
-  size_t written_ = 0;  ///< Of the first text.
+  size_t written_ = 0;  ///< Bytes of the first text that are already written.
 };
 
 }  // namespace uctool

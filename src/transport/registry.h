@@ -3,10 +3,10 @@
 // The way into the transports. To move data:
 //   1. open_iface() opens a transport on a port, and a Worker (transport/protocol/worker.h) takes it over.
 //   2. The Worker makes a Connection for each peer. The two ends swap addresses, and connect.
-//   3. Buffers are registered, and their keys swapped. A Connection then takes puts, gets, messages and
-//   atomics.
-//   4. Worker::progress() runs completions and handlers. One thread owns an interface and all that is made
-//   from it.
+//   3. Buffers are registered, and their keys swapped.
+//   4. A Connection then takes puts, gets, messages and atomics.
+//   5. Worker::progress() runs completions and handlers.
+// One thread owns an interface and all that is made from it.
 
 #include <vector>
 
@@ -22,7 +22,7 @@ std::unique_ptr<Iface> open_iface(const IfaceConfig& config);
 
 /// The settings of all transports, each once.
 std::vector<const SettingInfo*> all_settings();
-/// The names of the transports that obey it, separated by spaces.
+/// The names of the transports that obey a setting, separated by spaces.
 std::string transports_obeying(const SettingInfo& setting);
 /// Takes "KEY=VALUE". Throws a Fault::kMisuse for an unknown key or a bad value.
 void assign(Settings& settings, std::string_view assignment);

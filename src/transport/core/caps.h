@@ -16,10 +16,10 @@ struct Caps {
   /// The largest single operation, headers of am_short and am_zcopy included. 0 means absent.
   std::array<std::array<size_t, kLayoutNames.size()>, kTransferNames.size()> limits{};
   size_t max_iov = 1;       ///< Entries in a zcopy scatter list.
-  size_t max_header = 0;    ///< The header of am_zcopy.
+  size_t max_header = 0;    ///< The longest header of am_zcopy.
   size_t zcopy_from = 0;    ///< The size from which zcopy beats bcopy, for put and am.
   uint16_t atomics = 0;     ///< One atomic_bit() for each native atomic.
-  bool gpu_copies = false;  ///< The endpoints are not of the transport's usual type, but have a GPU copy.
+  bool gpu_copies = false;  ///< The endpoints are GpuEndpoints, which the transport's timed loops do not fit.
   bool one_sided = false;   ///< The target's CPU has no part in native puts, gets and atomics.
   bool mapped = false;      ///< The peer's memory is at RemoteKey::base here, and a post is a copy.
 

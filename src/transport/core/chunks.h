@@ -6,9 +6,9 @@
 
 namespace uctool {
 
-/// How a region that has a key for each chunk is cut. Offsets count from the region's first byte.
+/// How a buffer that is registered as several MRs is cut into chunks. Offsets count from its first byte.
 struct Chunking {
-  uint64_t length;  ///< Of the region.
+  uint64_t length;  ///< Of the whole buffer.
   uint64_t size;    ///< Of a whole chunk: a power of two.
   uint64_t lead;    ///< What the first chunk lacks, so that every edge is at an aligned address.
 

@@ -36,7 +36,7 @@ struct IfaceConfig {
   uint32_t max_endpoints = 1;  ///< Shared queues are sized for this many.
   uint32_t tx_depth = 128;     ///< Operations in flight on each endpoint.
   MemoryType memory{};         ///< What Iface::allocate() gives.
-  MemoryType peer_memory{};    ///< What the keys that it unpacks lead to.
+  MemoryType peer_memory{};    ///< The type of the peer's buffers.
 
   bool uses_gpu() const noexcept { return memory.on_gpu() || peer_memory.on_gpu(); }
 };

@@ -59,7 +59,7 @@ class Endpoint {
   /// means that it is queued there. Without a completion, call it until it returns kOk.
   virtual Status flush(Completion* completion) noexcept = 0;
 
-  /// Between these, posts may be held back to share a doorbell or a system call. Use Batch.
+  /// Between cork() and uncork(), posts may be held back to share a doorbell or a system call. Use Batch.
   void cork() noexcept { ++corks_; }
   bool uncork() noexcept { return --corks_ == 0; }
   /// Sends whatever was held back.

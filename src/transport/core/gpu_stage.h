@@ -10,8 +10,9 @@
 
 namespace uctool {
 
-/// Host memory through which messages carry the bytes of GPU buffers. A copy costs microseconds however
-/// short it is, so it reads ahead and joins writes. After a failure nothing more is copied.
+/// A bounce buffer in host memory, through which messages carry the bytes of GPU buffers. A GPU copy costs
+/// microseconds however short it is, so the stage reads ahead and merges writes. After a failure it copies no
+/// more.
 class GpuStage {
  public:
   /// The local key of GPU memory on an interface that has a stage.
@@ -19,7 +20,7 @@ class GpuStage {
 
   explicit GpuStage(const Gpu& gpu);
 
-  /// The first `length` bytes of `rest`, which fit in a message, until the next call. Null on failure.
+  /// A host copy of the first `length` bytes of `rest`, valid until the next call. Null on failure.
   std::byte* read(Iov rest, size_t length) noexcept;
   /// Drops what was read ahead. Call it as an operation starts, since its source may have changed.
   void forget() noexcept { read_ = {}; }
@@ -28,7 +29,7 @@ class GpuStage {
   void write(std::byte* to, const std::byte* from, size_t length) noexcept;
   /// write() for the entries that are on the GPU, and a plain copy for the others.
   void scatter(IovList iov, const std::byte* from) noexcept;
-  /// False on failure.
+  /// Copies the pending writes to the GPU. False on failure.
   bool drain() noexcept;
 
   /// Returns the old value. It is atomic only with respect to this stage's other operations.
@@ -47,7 +48,7 @@ class GpuStage {
   Buffer windows_ = Buffer::anonymous(2 * kWindow);
   CopyQueue copies_;
   Iov read_;     ///< The range on the GPU that the outbox holds.
-  Iov written_;  ///< The range that the inbox is for.
+  Iov written_;  ///< The range on the GPU that the inbox's bytes are bound for.
   uint64_t bytes_ = 0;
   std::string failure_;
 };

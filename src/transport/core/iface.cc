@@ -47,16 +47,16 @@ Registration Iface::register_buffer(const Buffer& buffer, size_t offset, size_t 
                                             buffer.size()));
   }
   Iov range{buffer.data() + offset, length};
-  MemHandle pinned = register_range(buffer, range, access);
-  if (stage_ && buffer.on_gpu() != nullptr) pinned.lkey = GpuStage::kGpuKey;
-  range.lkey = pinned.lkey;
-  std::vector<MemHandle> aliases(pinned.chunks ? pinned.chunks->pins.size() : 1);
+  MemHandle handle = register_range(buffer, range, access);
+  if (stage_ && buffer.on_gpu() != nullptr) handle.lkey = GpuStage::kGpuKey;
+  range.lkey = handle.lkey;
+  std::vector<MemHandle> aliases(handle.chunks ? handle.chunks->pins.size() : 1);
   for (size_t i = 0; access == Access::kReadWrite && i < aliases.size(); ++i) {
-    const Iov part = pinned.chunks ? pinned.chunks->iov(i) : range;
-    // Else an aligned word would have a misaligned address under the alias.
+    const Iov part = handle.chunks ? handle.chunks->iov(i) : range;
+    // An alias starts at address 0, so it keeps words aligned only if the range starts on one.
     if (reinterpret_cast<uintptr_t>(part.data) % sizeof(uint64_t) == 0) aliases[i] = alias_for_atomics(part);
   }
-  return {regions_, buffer, range, access, std::move(pinned), std::move(aliases)};
+  return {regions_, buffer, range, access, std::move(handle), std::move(aliases)};
 }
 
 Counters Iface::counters() const {

@@ -49,7 +49,7 @@ class Iface {
 
   virtual std::unique_ptr<Endpoint> create_endpoint() = 0;
 
-  /// The last step of opening: until then allocate() gives host memory, for the transport's own trials.
+  /// The last step of opening: until then allocate() gives host memory, for the transport's loopback tests.
   /// Throws if IfaceConfig::memory cannot be allocated or registered.
   void adopt_memory();
   /// Memory of the kind that this transport can register with the given access.
@@ -84,9 +84,9 @@ class Iface {
   const RegionTable& regions() const noexcept { return regions_; }
   /// Null unless messages carry the bytes of this end's GPU buffers.
   GpuStage* stage() const noexcept { return stage_.get(); }
-  /// How many endpoints have ever failed: a cheap thing to watch.
+  /// How many endpoints have ever failed. Polling this is cheaper than asking each.
   uint32_t failures() const noexcept { return failures_; }
-  /// An override adds to its base class's.
+  /// An override adds its counters to those of its base class.
   virtual Counters counters() const;
   /// What the user should know about how the interface came up.
   const std::vector<std::string>& notes() const noexcept { return notes_; }
@@ -95,14 +95,15 @@ class Iface {
   explicit Iface(IfaceConfig config);
 
   virtual unsigned poll() noexcept = 0;
-  /// A buffer as mem.nonblock asks.
+  /// Allocates a buffer, and faults its pages in unless mem.nonblock=y.
   Buffer make_buffer(size_t size, bool shareable, MemoryType type);
   void open_stage(const Gpu& gpu);
   virtual MemHandle register_range(const Buffer& /*buffer*/, Iov /*range*/, Access /*access*/) { return {}; }
 
-  /// A second key for atomics on pinned bytes, under which they start at address 0. With no handle,
-  /// atomics use the first key. It is asked for each chunk that starts on an 8-byte boundary.
-  virtual MemHandle alias_for_atomics(Iov /*pinned*/) { return {}; }
+  /// A second key for a registered range, for atomics, under which the range starts at address 0. If the
+  /// result is empty, atomics use the first key. It is called only for ranges and chunks that are 8-byte
+  /// aligned.
+  virtual MemHandle alias_for_atomics(Iov /*range*/) { return {}; }
 
   /// By Endpoint::index(); null where there is none.
   const std::vector<Endpoint*>& endpoints() const noexcept { return endpoints_; }

@@ -12,7 +12,7 @@ namespace uctool {
 enum class Transfer : uint8_t { kPut, kGet, kAm };
 inline constexpr std::array<std::string_view, 3> kTransferNames = {"put", "get", "am"};
 
-/// How the bytes get to the wire: inside the descriptor, through a bounce buffer, or in place.
+/// How the bytes get to the wire: inline in the WQE, through a bounce buffer, or in place.
 enum class Layout : uint8_t { kShort, kShortIov, kBcopy, kZcopy };
 inline constexpr std::array<std::string_view, 4> kLayoutNames = {"short", "short_iov", "bcopy", "zcopy"};
 

@@ -6,11 +6,11 @@ namespace {
 /// A packed key in chunks is a PackedKey, a Chunking, and one of these for each chunk.
 struct PackedChunk {
   uint32_t key;
-  uint32_t atomic_key;  ///< If it differs, the chunk starts at address 0 under it.
+  uint32_t atomic_key;  ///< If it differs from `key`, the chunk starts at address 0 under it.
 };
 
-uint64_t atomic_key_of(const MemHandle& register_range, const MemHandle& alias) {
-  return alias.handle ? alias.key : register_range.key;
+uint64_t atomic_key_of(const MemHandle& primary, const MemHandle& alias) {
+  return alias.handle ? alias.key : primary.key;
 }
 
 template <class T>
@@ -65,31 +65,31 @@ Iov RegionTable::within_chunk(Iov entry) const noexcept {
 }
 
 Registration::Registration(RegionTable& table, const Buffer& buffer, Iov range, Access access,
-                           MemHandle register_range, std::vector<MemHandle> aliases)
+                           MemHandle handle, std::vector<MemHandle> aliases)
     : table_(table),
       data_(range.data),
-      pin_(std::move(register_range)),
+      handle_(std::move(handle)),
       aliases_(std::move(aliases)),
-      chunk_mark_(pin_.chunks ? table.mark_chunked() : nullptr) {
+      chunk_mark_(handle_.chunks ? table.mark_chunked() : nullptr) {
   packed_.base = reinterpret_cast<uintptr_t>(data_);
   packed_.length = access == Access::kLocal ? 0 : range.length;
   packed_.write_length = access == Access::kReadWrite ? range.length : 0;
-  packed_.token =
-      table.add(data_, packed_.length, packed_.write_length, pin_.chunks.get(), buffer.on_gpu() != nullptr);
-  packed_.key = pin_.key;
+  packed_.token = table.add(data_, packed_.length, packed_.write_length, handle_.chunks.get(),
+                            buffer.on_gpu() != nullptr);
+  packed_.key = handle_.key;
   packed_.atomic_base = aliases_[0].handle ? 0 : packed_.base;
-  packed_.atomic_key = atomic_key_of(pin_, aliases_[0]);
+  packed_.atomic_key = atomic_key_of(handle_, aliases_[0]);
   packed_.buffer_offset = static_cast<uint64_t>(data_ - buffer.data());
 }
 
 Blob Registration::pack() const {
   Blob blob = to_blob(packed_);
-  if (!pin_.chunks || packed_.length == 0) return blob;
-  append(blob, pin_.chunks->cut);
+  if (!handle_.chunks || packed_.length == 0) return blob;
+  append(blob, handle_.chunks->cut);
   for (size_t i = 0; i < aliases_.size(); ++i) {
-    const MemHandle& register_range = pin_.chunks->pins[i];
-    append(blob, PackedChunk{static_cast<uint32_t>(register_range.key),
-                             static_cast<uint32_t>(atomic_key_of(register_range, aliases_[i]))});
+    const MemHandle& handle = handle_.chunks->pins[i];
+    append(blob, PackedChunk{static_cast<uint32_t>(handle.key),
+                             static_cast<uint32_t>(atomic_key_of(handle, aliases_[i]))});
   }
   return blob;
 }

@@ -33,7 +33,7 @@ struct RemoteChunks;
 /// A peer's buffer, ready for use. Operations address it by offset.
 struct RemoteKey : PackedKey {
   std::shared_ptr<const void> attachment;  ///< Whatever must live as long as the key: a mapping, on shm.
-  /// Set if the device has a key for each chunk, and none for the whole. Only a Connection can then use it.
+  /// Set if each chunk has an rkey, and the whole has none. Only a Connection can then use the key.
   std::shared_ptr<const RemoteChunks> chunks{};
 };
 
@@ -45,16 +45,17 @@ struct RemoteChunks {
 
 struct LocalChunks;
 
-/// What a transport adds to a registration.
+/// A transport's part of a registration: on verbs, an MR and its keys.
 struct MemHandle {
   uint32_t lkey = 0;
   uint64_t key = 0;                    ///< Becomes PackedKey::key.
   std::shared_ptr<const void> handle;  ///< Dropping it undoes the transport's part.
-  /// Set if it was done in chunks; the keys above are then the first chunk's.
+  /// Set if the range was registered in chunks; the keys above are then the first chunk's.
   std::shared_ptr<const LocalChunks> chunks{};
 };
 
-/// Where peers have rights these are exactly the registered bytes; else there may be more.
+/// The MRs of a range that was registered in chunks. With remote access they cover exactly that range; a
+/// cached local registration may cover more.
 struct LocalChunks {
   std::byte* data;
   Chunking cut;
@@ -84,7 +85,7 @@ class RegionTable {
         entry.token == token && within(offset, length, write ? entry.write_length : entry.length);
     return allowed && entry.data != nullptr ? Found{entry.data + offset, entry.on_gpu} : Found{};
   }
-  /// The same, but null too if the CPU cannot touch the range.
+  /// As find(), but null for GPU memory too, which the CPU cannot touch.
   std::byte* resolve(uint64_t token, uint64_t offset, uint64_t length, bool write) const noexcept {
     const Found found = find(token, offset, length, write);
     return found.on_gpu ? nullptr : found.data;
@@ -114,20 +115,19 @@ class RegionTable {
   std::shared_ptr<const void> chunk_mark_ = std::make_shared<char>();
 };
 
-/// Bytes of a buffer that an interface may use for zcopy, and that peers may reach. It must not outlive
-/// either.
+/// Bytes of a buffer that an interface may use for zcopy, and that peers may reach. It must not outlive the
+/// buffer or the interface.
 class Registration {
  public:
   /// `aliases` has one entry for each chunk, or one in all if there are no chunks.
-  Registration(RegionTable& table, const Buffer& buffer, Iov range, Access access, MemHandle register_range,
+  Registration(RegionTable& table, const Buffer& buffer, Iov range, Access access, MemHandle handle,
                std::vector<MemHandle> aliases);
   Registration(const Registration&) = delete;
   Registration& operator=(const Registration&) = delete;
   ~Registration() { table_.remove(packed_.token); }
 
-  /// The key serves for any bytes of the registration; if that is in chunks, only through a Connection.
-  Iov iov(size_t offset, size_t length) const noexcept { return {data_ + offset, length, pin_.lkey}; }
-  size_t chunk_count() const noexcept { return aliases_.size(); }
+  /// A scatter entry for any bytes of the registration. If that is in chunks, only a Connection can post it.
+  Iov iov(size_t offset, size_t length) const noexcept { return {data_ + offset, length, handle_.lkey}; }
 
   Blob pack() const;
   static RemoteKey unpack(const Blob& packed, const RegionTable& table);
@@ -135,7 +135,7 @@ class Registration {
  private:
   RegionTable& table_;
   std::byte* data_;
-  MemHandle pin_;
+  MemHandle handle_;
   std::vector<MemHandle> aliases_;
   std::shared_ptr<const void> chunk_mark_;
   PackedKey packed_;

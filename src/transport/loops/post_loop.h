@@ -19,14 +19,14 @@ concept TakesHints = requires(Port& port) {
   port.assume_batch();
 };
 
-/// Calls `post(port, key, slot, completion)` for each operation. A latency test posts them `kAlone`, which
-/// needs no loop and no batch.
+/// Calls `post(port, key, slot, completion)` for each operation. With `kAlone`, as in a latency test, there
+/// is one operation, and so no loop and no batch.
 template <class Port, bool kAlone, class Post>
 [[gnu::always_inline]] inline uint32_t loop(Stream& stream, uint32_t count, Post post) noexcept {
   using Wire = std::conditional_t<kIsConnection<Port>, Endpoint, Port>;
   auto& endpoint = static_cast<Wire&>(stream.connection->endpoint());
   Completion* completion = __builtin_expect(stream.counted, true) ? &stream.in_flight : nullptr;
-  // Payload stores may alias anything, so what the loop needs is copied to where they cannot.
+  // Payload stores may alias anything, so the loop uses a local copy of the key, which they cannot.
   const RemoteKey own_key{*stream.key, nullptr};
   const auto post_slot = [&](uint32_t slot) __attribute__((always_inline)) {
     Status status = Status::kOk;

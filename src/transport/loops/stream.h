@@ -20,22 +20,22 @@ struct Stream;
 /// and the only code that is compiled for each transport.
 using PostLoop = uint32_t (*)(Stream& stream, uint32_t count) noexcept;
 
-/// Operations of one kind on one connection, going round a row of slots.
+/// Operations of one kind on one connection, cycling through equally spaced slots of a buffer.
 struct Stream {
   Connection* connection = nullptr;
   PostLoop post_loop = nullptr;
   const RemoteKey* key = nullptr;
   Iov local;            ///< The first slot.
-  uint64_t remote = 0;  ///< Its offset under the key.
+  uint64_t remote = 0;  ///< The first slot's offset in the remote buffer.
   uint64_t stride = 0;
   uint32_t slots = 1;
-  uint32_t slot = 0;  ///< The next.
+  uint32_t slot = 0;  ///< The slot of the next operation.
   AmId id = 0;
 
   Atomic atomic;  ///< The operation and width; the operands are each slot's, plus `bias` for a swap.
   AtomicSlot* atomics = nullptr;
   uint64_t bias = 0;
-  uint64_t bias_step = 0;  ///< Added after each lap.
+  uint64_t bias_step = 0;  ///< Added to `bias` after each pass over the slots.
 
   bool counted = true;  ///< Whether `in_flight` is given to the operations; else only a flush ends them.
   Completion in_flight;

@@ -60,7 +60,7 @@ size_t size_of(const Fd& file) {
   return static_cast<size_t>(facts.st_size);
 }
 
-/// Not open if the kernel refuses the flags.
+/// A sealed memfd of `length` bytes. The result is not open if the kernel refuses the flags.
 Fd nameless_file(size_t length, unsigned flags) {
   Fd file(memfd_create("uctool", MFD_CLOEXEC | MFD_ALLOW_SEALING | flags));
   if (!file) return file;
@@ -78,8 +78,8 @@ bool try_map(std::byte* start, size_t length, int flags, const Fd& file, size_t 
 }
 
 void map(std::byte* start, size_t length, bool populate, const Fd& file, size_t offset = 0) {
-  // While the kernel populates, no other thread can map or grow its heap: not even the one that tells the
-  // peers that this process is alive. So it goes in pieces, which merge into one mapping.
+  // While the kernel populates a mapping, no other thread can map memory or grow its heap, not even the
+  // heartbeat thread. So the range is mapped in pieces, which merge into one mapping.
   const size_t piece = populate ? std::max<size_t>(8 << 20, huge_page_size()) : length;
   for (size_t at = 0; at < length; at += piece) {
     if (!try_map(start + at, std::min(piece, length - at), populate ? MAP_POPULATE : 0, file,
@@ -113,7 +113,7 @@ Error no_huge_pages(size_t length, const std::string& why) {
                   huge_page_size() >> 10));
 }
 
-/// Unlike the hint MADV_HUGEPAGE, this succeeds only if every page is huge afterwards.
+/// Makes the pages huge. Unlike the hint MADV_HUGEPAGE, this succeeds only if all are huge afterwards.
 void collapse(std::byte* start, size_t length) {
   for (int attempt = 0; madvise(start, length, kCollapse) != 0; ++attempt) {
     if (errno != EAGAIN || attempt == 8) throw no_huge_pages(length, call_failed("MADV_COLLAPSE").what());

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
 #include <memory>
 #include <vector>
 
@@ -13,7 +12,7 @@ namespace uctool {
 class Gpu;
 class GpuMemory;
 
-/// Something that must forget a buffer's pages before they go.
+/// Something that must forget a buffer's pages before they are unmapped, such as a registration cache.
 class UnmapWatcher {
  public:
   virtual ~UnmapWatcher() = default;
@@ -32,7 +31,8 @@ class MemoryBudget {
 /// Page-aligned memory of any type. What it allocates is zeroed.
 ///
 /// Transports use data(). The CPU fills host() and then calls publish(), or calls refresh() and then checks
-/// host(). For host memory the two addresses are one and the calls do nothing; GPU memory has a copy there.
+/// host(). For host memory the two addresses are equal and the calls do nothing; for GPU memory host() is a
+/// copy.
 class Buffer {
  public:
   struct Kind {
@@ -48,10 +48,10 @@ class Buffer {
   static Buffer shareable(size_t size, bool populate = true) { return {size, Kind{true, populate}}; }
   /// Maps part of another process's shareable buffer.
   static Buffer attach(const Fd& file, size_t offset, size_t size);
-  /// Maps all of it, with whatever pads it to whole pages.
+  /// Maps the whole of such a buffer, with the padding of its last page.
   static Buffer attach_whole(const Fd& file, bool populate);
 
-  /// From now on each buffer that is allocated, touched or not, is charged to it. It must outlive those
+  /// Charges each buffer that is allocated from now on, touched or not, to `budget`, which must outlive those
   /// buffers. Null is no budget.
   static void set_budget(MemoryBudget* budget) noexcept;
 
@@ -65,16 +65,16 @@ class Buffer {
 
   /// Null for host memory.
   GpuMemory* on_gpu() const noexcept { return mapping_.get_deleter().on_gpu.get(); }
-  /// Readies host memory for a GPU's copies.
+  /// Page-locks the host memory, so that the GPU can copy it at full speed.
   void page_lock(const Gpu& gpu);
   /// Open only for a shareable buffer.
   const Fd& file() const noexcept { return file_; }
 
   /// Unmaps an allocated host buffer and maps fresh pages at the same address. Drop its registrations first.
   void remap();
-  /// The bytes of those pages that are in memory.
+  /// How many bytes of host() are resident in memory.
   size_t resident_bytes() const;
-  /// Has the watcher told before each unmap, for as long as it lives.
+  /// Calls `watcher` before each unmap of this buffer, for as long as the watcher lives.
   void watch(const std::shared_ptr<UnmapWatcher>& watcher) const;
 
  private:

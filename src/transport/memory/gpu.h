@@ -36,7 +36,7 @@ class Gpu {
   cuda::Context context_ = nullptr;
 };
 
-/// Copies that a GPU does in order, between any two of host and GPU memory. Failures are a Fault::kBroke.
+/// A CUDA stream: copies that a GPU does in order, in host or GPU memory. Failures are a Fault::kBroke.
 class CopyQueue {
  public:
   explicit CopyQueue(const Gpu& gpu);
@@ -60,10 +60,11 @@ class CopyQueue {
 /// Zeroed memory on a GPU. One thread at a time copies it, and any may export it.
 class GpuMemory {
  public:
-  /// Sizes are rounded up to this. The driver packs smaller ones together, and IPC would share them all.
+  /// Sizes are rounded up to this, since the driver packs smaller allocations together and IPC would share
+  /// them all.
   static constexpr size_t kBlock = 2 << 20;
 
-  /// A range as a dma-buf, which starts at the page before it.
+  /// A range exported as a dma-buf. The dma-buf starts on a page, and the range `offset` bytes into it.
   struct DmaBuf {
     Fd file;
     size_t offset;
@@ -71,15 +72,15 @@ class GpuMemory {
 
   GpuMemory(const Gpu& gpu, size_t size, bool managed);
 
-  /// The CPU must not follow it.
+  /// A GPU address, which the CPU must not dereference.
   std::byte* data() const noexcept { return data_.get(); }
   /// At least what was asked for.
   size_t size() const noexcept { return size_; }
-  /// Copies into or out of it, after whatever a NIC has written, and waits.
+  /// Copies into or out of this memory, ordered after the NIC's finished writes, and waits for the copy.
   void copy(std::byte* to, const std::byte* from, size_t length) const;
 
   cuda::IpcHandle share() const;
-  /// Call it before a NIC registers any of it.
+  /// Prepares the memory for GPUDirect RDMA. Call it before registering any of it.
   void open_to_nics();
   DmaBuf export_range(const std::byte* data, size_t length) const;
 

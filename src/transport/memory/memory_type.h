@@ -15,7 +15,7 @@ struct MemoryType {
   Kind kind = kHost;
   uint8_t gpu = 0;  ///< As the CUDA driver numbers them.
 
-  /// If so, only the GPU's driver and a NIC touch it.
+  /// GPU memory is touched only by the CUDA driver and by NICs.
   bool on_gpu() const noexcept { return kind >= kCuda; }
   /// As `--mem` takes it: "huge", "cuda:1".
   std::string name() const {

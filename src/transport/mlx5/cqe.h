@@ -10,13 +10,13 @@
 
 namespace uctool::mlx5 {
 
-/// Reads one completion entry. It touches no device.
+/// Decodes one CQE. It touches no device.
 class Cqe {
  public:
-  /// Of a 128-byte entry, `entry` is the second half.
+  /// For a 128-byte CQE, `entry` is its second half.
   explicit Cqe(const mlx5_cqe64* entry) noexcept : entry_(entry) {}
 
-  /// Whether the device has written it for the given lap of the ring.
+  /// Whether the owner bit shows that the device has written the CQE in the given pass over the CQ.
   bool ready(bool odd_lap) const noexcept {
     const uint8_t op_own = *static_cast<const volatile uint8_t*>(&entry_->op_own);
     return (op_own & MLX5_CQE_OWNER_MASK) == (odd_lap ? 1 : 0) && op_own >> 4 != MLX5_CQE_INVALID;
@@ -24,11 +24,11 @@ class Cqe {
 
   bool failed() const noexcept { return opcode() == MLX5_CQE_REQ_ERR || opcode() == MLX5_CQE_RESP_ERR; }
   uint32_t qp_number() const noexcept { return be32toh(entry_->sop_drop_qpn) & 0xffffff; }
-  /// The first block of a send WQE, or the index of a shared receive WQE.
+  /// The index of a send WQE's first basic block, or that of an SRQ WQE.
   uint16_t wqe_index() const noexcept { return be16toh(entry_->wqe_counter); }
   uint32_t length() const noexcept { return be32toh(entry_->byte_cnt); }
 
-  /// The payload, if the device put it here in place of the posted buffer; else null.
+  /// The payload, if the device scattered it to the CQE in place of the posted buffer; else null.
   const std::byte* scattered() const noexcept {
     const auto* bytes = reinterpret_cast<const std::byte*>(entry_);
     if ((entry_->op_own & MLX5_INLINE_SCATTER_32) != 0) return bytes;

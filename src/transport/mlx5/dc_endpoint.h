@@ -7,7 +7,7 @@
 
 namespace uctool::mlx5 {
 
-/// On a DC initiator each WQE names its target, in an address vector after the control segment.
+/// On a DCI each WQE names its DCT, in an address vector after the control segment.
 struct Dynamic {
   static constexpr size_t kLength = sizeof(mlx5_wqe_av);
   void write(WqeWriter& wqe) const noexcept { wqe.raw(&vector, kLength); }
@@ -23,15 +23,15 @@ struct Dci : TxQueue<DcQueue> {
       : TxQueue{iface.make_tracker(index), DcQueue(iface.send_ring(made.get()))}, qp(std::move(made)) {}
 
   Handle<ibv_qp> qp;
-  uint32_t polls_reserved =
-      0;  ///< Polls for which it is kept for an owner that waited, and has yet to use it.
+  /// For how many more polls the DCI is kept for an owner that waited for it, and has yet to post.
+  uint32_t polls_reserved = 0;
 };
 
-/// One DC target, and the initiators that the endpoints share.
+/// One DCT, and a pool of DCIs that the endpoints share.
 ///
-/// An endpoint keeps its initiator until that has drained and another endpoint needs it, so its operations
-/// stay in order. Endpoints that find none wait in line. While any do, the others get one turn of
-/// `tx_depth` operations each and must then drain.
+/// An endpoint keeps its DCI until that has drained and another endpoint needs it, so its operations stay in
+/// order. Endpoints that find no free DCI wait in a queue. While any wait, each of the others gets one turn,
+/// of `tx_depth` operations, and must then let its DCI drain.
 class DcIface final : public Mlx5Iface {
  public:
   explicit DcIface(const IfaceConfig& config);
@@ -48,12 +48,12 @@ class DcIface final : public Mlx5Iface {
   void create_dci();
   void start(Dci& dci);
 
-  /// Starts a turn for an endpoint, or else sees that it will get one.
+  /// Gives an endpoint a DCI and a turn on it. False if the endpoint must wait.
   bool start_turn(DcEndpoint& endpoint) noexcept;
   Dci* find_idle() noexcept;
   void serve_waiting() noexcept;
   void assign(Dci& dci, DcEndpoint* endpoint) noexcept;
-  /// Takes a failed or dying endpoint out of the line, and cancels what its initiator still holds.
+  /// Takes a failed or dying endpoint out of the queue, and cancels the WQEs on its DCI.
   void withdraw(DcEndpoint& endpoint, bool dying) noexcept;
   void restart(Dci& dci) noexcept;
 
@@ -66,7 +66,7 @@ class DcIface final : public Mlx5Iface {
   uint64_t restarts_ = 0;
 };
 
-/// An endpoint with no queue pair of its own.
+/// An endpoint with no QP of its own.
 class DcEndpoint final : public ReliablePoster<DcEndpoint, DcQueue> {
  public:
   explicit DcEndpoint(DcIface& iface) : ReliablePoster(iface) {}
@@ -75,7 +75,7 @@ class DcEndpoint final : public ReliablePoster<DcEndpoint, DcQueue> {
   Blob address() const override;
   void connect(const Blob& peer_address) override;
 
-  /// Or an initiator would never be seen to drain.
+  /// Signal the last WQE of every doorbell: without its CQE we cannot tell that the DCI has drained.
   static constexpr bool kAwaitsAll = true;
   bool has_turn() const noexcept { return dci_ != nullptr && dci_->posted() != turn_end_; }
   TxQueue<DcQueue>* tx_queue() noexcept { return dci_; }
@@ -94,7 +94,7 @@ class DcEndpoint final : public ReliablePoster<DcEndpoint, DcQueue> {
 
   Dci* dci_ = nullptr;
   uint32_t turn_end_ = 0;        ///< The number of the last operation of this turn.
-  uint32_t reserved_polls_ = 1;  ///< The grace that it gets; it doubles with each turn that it misses.
+  uint32_t reserved_polls_ = 1;  ///< For how many polls a DCI is reserved for it; doubles when one lapses.
   bool waits_for_dci_ = false;
   Dynamic route_;
   Handle<ibv_ah> handle_;

@@ -9,11 +9,11 @@
 namespace uctool::mlx5 {
 namespace {
 
-/// Verbs gives the limit on reads and atomics only for RC. This is DC's on ConnectX devices.
+/// max_rd_atomic of a DCI on ConnectX devices. Verbs reports that limit only for RC.
 constexpr uint32_t kMaxReads = 16;
 
 struct DcAddress {
-  ReliableAddress common;  ///< Its queue pair is the DC target.
+  ReliableAddress common;  ///< Its `qp_number` is the DCT's.
   uint64_t key;
 };
 
@@ -45,7 +45,7 @@ void DcIface::create_dct() {
   if (!dct_ && errno == EOPNOTSUPP) throw unsupported(config().path.device + " has no DC", "use rc_mlx5");
   check_pointer(dct_.get(), "mlx5dv_create_qp for a DC target", Cause::kVerbsCall);
   move_to_init(device(), dct_.get(), /*responds=*/true);
-  move_to_rtr(device(), dct_.get(), device().address(), {}, IBV_QP_MIN_RNR_TIMER);  // It gets its number.
+  move_to_rtr(device(), dct_.get(), device().address(), {}, IBV_QP_MIN_RNR_TIMER);  // Assigns the DCT number.
 }
 
 void DcIface::create_dci() {
@@ -53,8 +53,8 @@ void DcIface::create_dci() {
   attributes.qp_type = IBV_QPT_DRIVER;
   attributes.srq = nullptr;
   if (max_inline_reply() != 0) {
-    // libmlx5 turns inline replies off on an initiator that names its operations. Without the names it
-    // leaves more than kMaxWqe for each anyway.
+    // libmlx5 turns scatter-to-CQE off on a DCI that is created with send_ops_flags. Without those flags it
+    // leaves more than kMaxWqe bytes for each WQE anyway.
     attributes.comp_mask &= ~uint32_t{IBV_QP_INIT_ATTR_SEND_OPS_FLAGS};
     attributes.cap.max_inline_data = 0;
   }
@@ -69,7 +69,8 @@ void DcIface::start(Dci& dci) {
   move_to_rts(*this, dci.qp.get(), 0, kMaxReads);
 }
 
-/// An error stops an initiator for good, and only a reset cancels its work without one.
+/// Takes a DCI through RESET, which is the only way out of the error state, and cancels its WQEs without
+/// CQEs.
 void DcIface::restart(Dci& dci) noexcept {
   ++restarts_;
   try {
@@ -88,7 +89,7 @@ void DcIface::restart(Dci& dci) noexcept {
 std::unique_ptr<Endpoint> DcIface::create_endpoint() { return std::make_unique<DcEndpoint>(*this); }
 
 unsigned DcIface::poll() noexcept {
-  const unsigned events = poll_lanes<DcQueue>();
+  const unsigned events = poll_cqs<DcQueue>();
   if (!waiting_.empty()) serve_waiting();
   return events;
 }
@@ -114,13 +115,9 @@ void DcEndpoint::connect(const Blob& peer_address) {
                 "give the smaller with -m");
   }
   meet(peer.common);
-  // On RoCE only the kernel knows the MAC address, so the vector comes from an address handle.
+  // On RoCE only the kernel knows the MAC address, so the address vector is copied from an address handle.
   handle_ = device.address_handle(peer.common.port);
-  mlx5dv_ah memory{};
-  mlx5dv_obj object{};
-  object.ah = {handle_.get(), &memory};
-  check_verbs(mlx5dv_init_obj(&object, MLX5DV_OBJ_AH), "mlx5dv_init_obj");
-  route_.vector = *memory.av;
+  route_.vector = *memory_of(handle_.get(), &mlx5dv_obj::ah, MLX5DV_OBJ_AH).av;
   route_.vector.key.dc_key = htobe64(peer.key);
   route_.vector.dqp_dct = htobe32((peer.common.qp_number & 0xffffff) | MLX5_EXTENDED_UD_AV);
 }

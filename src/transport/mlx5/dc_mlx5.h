@@ -4,7 +4,7 @@
 
 namespace uctool {
 
-/// Dynamically connected queue pairs, on the queues of rc_mlx5.
+/// Dynamically connected QPs, on the queues of rc_mlx5.
 extern const TransportInfo kDcMlx5Transport;
 PostLoop select_dc_mlx5_loop(const Op& op, Layout layout, uint64_t size);
 

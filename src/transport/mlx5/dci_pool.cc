@@ -1,4 +1,4 @@
-// How the endpoints of dc_mlx5 take turns on its initiators.
+// How the endpoints of dc_mlx5 take turns on the pool of DCIs.
 #include "transport/mlx5/dc_endpoint.h"
 
 namespace uctool::mlx5 {
@@ -29,7 +29,7 @@ bool DcIface::start_turn(DcEndpoint& endpoint) noexcept {
   return true;
 }
 
-/// Going round, so that the one that was assigned longest ago is taken first.
+/// Searches round-robin, so that the DCI that was assigned longest ago is taken first.
 Dci* DcIface::find_idle() noexcept {
   for (size_t tries = dcis_.size(); tries != 0; --tries) {
     Dci& dci = dcis_[cursor_];
@@ -39,7 +39,8 @@ Dci* DcIface::find_idle() noexcept {
   return nullptr;
 }
 
-/// A caller that was refused need not come back, so an initiator is kept for it only for some polls.
+/// Hands drained DCIs to waiting endpoints. An endpoint may never post again, so its reservation lapses after
+/// some polls.
 void DcIface::serve_waiting() noexcept {
   for (Dci& dci : dcis_) {
     if (waiting_.empty()) return;
@@ -78,7 +79,7 @@ void DcIface::withdraw(DcEndpoint& endpoint, bool dying) noexcept {
   if (dci == nullptr) return;
   if (!dci->idle()) {
     restart(*dci);
-    dci->polls_reserved = 1;  // Completions may post, and must not take it yet.
+    dci->polls_reserved = 1;  // Completion callbacks may post, and must not take this DCI yet.
     if (dying) {
       dci->discard();
     } else {

@@ -12,7 +12,7 @@
 namespace uctool::mlx5 {
 namespace {
 
-/// An entry's length has 31 bits, and this many entries fit in a work request on every device.
+/// A KLM entry's length has 31 bits, and kMaxEntries of them fit in a UMR WQE on every device.
 constexpr size_t kEntryBytes = size_t{1} << 30;
 constexpr uint32_t kMaxEntries = 16;
 constexpr const char* kRemedy = "use --set ib.indirect_atomic=n";
@@ -21,13 +21,11 @@ constexpr const char* kRemedy = "use --set ib.indirect_atomic=n";
 
 IndirectKeys::IndirectKeys(const ReliableIface& iface)
     : device_(iface.device()), cq_(create_completion_queue(device_, 1)) {
-  ibv_qp_init_attr_ex attributes{};
-  attributes.qp_type = IBV_QPT_RC;
+  ibv_qp_init_attr_ex attributes = rc_attributes(iface, kMaxEntries * sizeof(mlx5_wqe_umr_klm_seg), 1);
   attributes.send_cq = attributes.recv_cq = cq_.get();
-  attributes.cap.max_send_wr = attributes.cap.max_send_sge = 1;
-  attributes.cap.max_inline_data = kMaxEntries * sizeof(mlx5_wqe_umr_klm_seg);
-  attributes.comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
-  attributes.pd = device_.pd();
+  attributes.srq = nullptr;
+  attributes.cap.max_send_wr = 1;
+  attributes.comp_mask |= IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
   mlx5dv_qp_init_attr direct{};
   direct.comp_mask = MLX5DV_QP_INIT_ATTR_MASK_SEND_OPS_FLAGS;
   direct.send_ops_flags = MLX5DV_QP_EX_WITH_MR_LIST;
@@ -39,14 +37,13 @@ IndirectKeys::IndirectKeys(const ReliableIface& iface)
   connect_rc(iface, qp_.get(), self, self);
 }
 
-MemHandle IndirectKeys::make(Iov pinned) {
-  if (pinned.length > kMaxEntries * kEntryBytes) {
+MemHandle IndirectKeys::make(Iov range) {
+  if (range.length > kMaxEntries * kEntryBytes) {
     throw unsupported(fmt::format("an indirect key covers at most {} GiB", kMaxEntries), kRemedy);
   }
   std::vector<ibv_sge> entries;
-  for (size_t at = 0; at < pinned.length; at += kEntryBytes) {
-    entries.push_back({reinterpret_cast<uintptr_t>(pinned.data + at),
-                       static_cast<uint32_t>(std::min(kEntryBytes, pinned.length - at)), pinned.lkey});
+  for (size_t at = 0; at < range.length; at += kEntryBytes) {
+    entries.push_back(to_sge({range.data + at, std::min(kEntryBytes, range.length - at), range.lkey}));
   }
   mlx5dv_mkey_init_attr attributes{device_.pd(), MLX5DV_MKEY_INIT_ATTR_FLAGS_INDIRECT, kMaxEntries};
   mlx5dv_mkey* made = mlx5dv_create_mkey(&attributes);
@@ -65,10 +62,7 @@ MemHandle IndirectKeys::make(Iov pinned) {
                     static_cast<uint16_t>(entries.size()), entries.data());
   check_verbs(ibv_wr_complete(qp), "mlx5dv_wr_mr_list");
   await_completion();
-  MemHandle register_range;
-  register_range.key = key->rkey;
-  register_range.handle = key;
-  return register_range;
+  return {0, key->rkey, key};
 }
 
 void IndirectKeys::await_completion() {
@@ -79,7 +73,7 @@ void IndirectKeys::await_completion() {
     std::this_thread::yield();
   }
   if (entry.status == IBV_WC_SUCCESS) return;
-  move_to_error(qp_.get());  // So that a late entry is not taken for the next key's.
+  move_to_error(qp_.get());  // So that a late CQE is not taken for the next key's.
   throw Error(Fault::kCannotStart,
               "filling an indirect key failed: " + describe(entry.status, entry.vendor_err), kRemedy);
 }

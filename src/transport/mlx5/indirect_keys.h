@@ -4,14 +4,13 @@
 
 namespace uctool::mlx5 {
 
-/// Makes indirect keys. A key is filled by a work request (a UMR), so this has a queue pair of its own,
-/// which libmlx5 drives.
+/// Makes indirect mkeys. A UMR WQE fills each, so this has a QP of its own, which libmlx5 drives.
 class IndirectKeys {
  public:
   explicit IndirectKeys(const ReliableIface& iface);
 
-  /// A key for atomics under which registered bytes start at address 0. It waits for the device.
-  MemHandle make(Iov pinned);
+  /// An mkey for atomics, under which the registered `range` starts at address 0. It waits for the UMR's CQE.
+  MemHandle make(Iov range);
 
  private:
   void await_completion();

@@ -58,14 +58,11 @@ ibv_qp_init_attr_ex Mlx5Iface::sender_attributes(uint32_t max_inline) const {
 }
 
 SendRing Mlx5Iface::send_ring(ibv_qp* qp) {
-  mlx5dv_qp memory{};
-  mlx5dv_obj object{};
-  object.qp = {qp, &memory};
-  check_verbs(mlx5dv_init_obj(&object, MLX5DV_OBJ_QP), "mlx5dv_init_obj");
+  const mlx5dv_qp memory = memory_of(qp, &mlx5dv_obj::qp, MLX5DV_OBJ_QP);
   if (memory.sq.stride != kBlock || size_t{memory.sq.wqe_cnt} * kBlock < config().tx_depth * kMaxWqe) {
     throw Error(Fault::kCannotStart, "libmlx5 made the send queue too small", "use rc_verbs");
   }
-  // `bf.size` is that of one half, or 0 for a register that takes only doorbells.
+  // `bf.size` is the size of one half of the BlueFlame register, or 0 if it takes only doorbells.
   auto* first_half = static_cast<std::byte*>(memory.bf.reg);
   const Doorbell fresh{
       first_half,
@@ -80,11 +77,9 @@ void Mlx5Iface::forget(uint32_t qp_number) noexcept {
   purge(qp_number);
 }
 
-MemHandle Mlx5Iface::alias_for_atomics(Iov pinned) {
-  // From address 0, the words of a range that starts between two would all be misaligned.
-  const bool aligned = reinterpret_cast<uintptr_t>(pinned.data) % sizeof(uint64_t) == 0;
-  if (!indirect_keys_ || pinned.length == 0 || !aligned) return {};
-  MemHandle alias = indirect_keys_->make(pinned);
+MemHandle Mlx5Iface::alias_for_atomics(Iov range) {
+  if (!indirect_keys_ || range.length == 0) return {};
+  MemHandle alias = indirect_keys_->make(range);
   ++totals_.indirect_keys;
   used_devx_ = true;
   return alias;
@@ -111,7 +106,7 @@ std::optional<uint16_t> Mlx5Iface::ask_firmware(bool dynamic) {
 
 void Mlx5Iface::try_inline_replies(LoopbackTrial& trial) {
   learn_reply_order(trial);
-  // The kernel ignores the request where the firmware lacks the feature, as some does on DC.
+  // The kernel silently ignores scatter-to-CQE where the firmware lacks it, as some firmware does on DC.
   if (caps_.atomics != 0 && totals_.inline_replies == 0) {
     throw unsupported(fmt::format("ib.tx_inline_resp={}, but {} puts no replies in completion entries on {}",
                                   max_inline_reply(), config().path.device, config().transport));
@@ -121,11 +116,11 @@ void Mlx5Iface::try_inline_replies(LoopbackTrial& trial) {
 void Mlx5Iface::discover_caps(size_t max_inline, bool dynamic) {
   const uint16_t standard = standard_atomics();
   const std::optional<uint16_t> claimed = ask_firmware(dynamic);
-  // Without an answer, every atomic is worth a trial.
+  // If the firmware could not be asked, every masked atomic is tried.
   const auto masked =
       static_cast<uint16_t>(standard == 0 ? 0 : claimed.value_or(Caps::kAllAtomics) & ~standard);
   set_caps(std::min<size_t>(max_inline, config().settings.number(kIbMaxInline)), kQpSge, standard | masked);
-  caps_.max_header = 64;  // With four data segments it must fit in a WQE.
+  caps_.max_header = 64;  // The inline header and four data segments must fit in one WQE.
 
   const Totals before = totals_;
   LoopbackTrial trial(*this);
@@ -137,7 +132,7 @@ void Mlx5Iface::discover_caps(size_t max_inline, bool dynamic) {
       using enum LoopbackTrial::Result;
       const LoopbackTrial::Result result = trial.atomic(op, bytes);
       if (result == kRight) working |= Caps::atomic_bit(op, bytes);
-      // To refuse what was never claimed is no fault.
+      // A refusal is the device's fault only if the firmware claimed the atomic.
       if (result == kWrong || (result == kRefused && claimed)) ++wrong_atomics_;
     }
   }

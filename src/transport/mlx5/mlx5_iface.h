@@ -12,7 +12,7 @@ namespace uctool::mlx5 {
 /// A reliable interface whose queues are read and written directly, with no call into libmlx5.
 class Mlx5Iface : public ReliableIface {
  public:
-  /// The send queue of a new queue pair.
+  /// The memory and the doorbell of a new QP's send queue.
   SendRing send_ring(ibv_qp* qp);
 
   void forget(uint32_t qp_number) noexcept override;
@@ -21,17 +21,17 @@ class Mlx5Iface : public ReliableIface {
  protected:
   explicit Mlx5Iface(const IfaceConfig& config);
 
-  /// With a SendQueue's kMaxInline, libmlx5 makes room for kMaxWqe bytes an operation.
+  /// QP attributes. Given SendQueue::kMaxInline, libmlx5 makes room for kMaxWqe bytes in each WQE.
   ibv_qp_init_attr_ex sender_attributes(uint32_t max_inline) const;
-  /// Drops the send completions of a queue pair that was reset or destroyed.
+  /// Drops the send CQEs of a QP that was reset or destroyed.
   void purge(uint32_t qp_number) noexcept { send_cq_.purge(qp_number); }
 
   /// Sets caps(), trying each masked atomic first. Call it once create_endpoint() works.
   void discover_caps(size_t max_inline, bool dynamic);
 
-  /// `Queue` is that of the lanes whose trackers were given to watch().
+  /// Polls both CQs. Every tracker given to watch() must be a TxQueue<Queue>.
   template <class Queue>
-  unsigned poll_lanes() noexcept {
+  unsigned poll_cqs() noexcept {
     unsigned events = poll_receives();
     unsigned sends = 0;
     for (; sends < kPollBatch; ++sends) {
@@ -53,7 +53,7 @@ class Mlx5Iface : public ReliableIface {
 
  private:
   unsigned poll_receives() noexcept;
-  MemHandle alias_for_atomics(Iov pinned) override;
+  MemHandle alias_for_atomics(Iov range) override;
   std::optional<uint16_t> ask_firmware(bool dynamic);
   void try_inline_replies(LoopbackTrial& trial);
 

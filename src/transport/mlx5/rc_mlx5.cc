@@ -21,7 +21,7 @@ class RcMlx5Iface final : public mlx5::Mlx5Iface {
   }
 
  private:
-  unsigned poll() noexcept override { return poll_lanes<Queue>(); }
+  unsigned poll() noexcept override { return poll_cqs<Queue>(); }
 };
 
 }  // namespace

@@ -1,22 +1,11 @@
 #include "transport/mlx5/receive_queues.h"
 
 #include "transport/mlx5/wqe.h"
-#include "transport/verbs/device/handles.h"
 
 namespace uctool::mlx5 {
-namespace {
 
-mlx5dv_cq memory_of(ibv_cq* cq) {
-  mlx5dv_cq memory{};
-  mlx5dv_obj object{};
-  object.cq = {cq, &memory};
-  check_verbs(mlx5dv_init_obj(&object, MLX5DV_OBJ_CQ), "mlx5dv_init_obj");
-  return memory;
-}
-
-}  // namespace
-
-CompletionQueue::CompletionQueue(ibv_cq* cq) : CompletionQueue(memory_of(cq)) {}
+CompletionQueue::CompletionQueue(ibv_cq* cq)
+    : CompletionQueue(memory_of(cq, &mlx5dv_obj::cq, MLX5DV_OBJ_CQ)) {}
 
 CompletionQueue::CompletionQueue(const mlx5dv_cq& memory)
     : entries_(static_cast<std::byte*>(memory.buf) + memory.cqe_size - sizeof(mlx5_cqe64)),
@@ -28,7 +17,7 @@ void CompletionQueue::purge(uint32_t qp_number) noexcept {
   uint32_t end = index_;
   while (end - index_ != count_ && ready(end)) ++end;
   mmio::acquire_from_device();
-  // The other entries move towards the newest. Each place keeps its owner bit, which tells the lap.
+  // The CQEs that stay move towards the newest. Each slot keeps its own owner bit.
   const size_t lead = stride_ - sizeof(mlx5_cqe64);
   uint32_t kept = end;
   for (uint32_t from = end; from-- != index_;) {
@@ -44,10 +33,7 @@ void CompletionQueue::purge(uint32_t qp_number) noexcept {
 }
 
 SharedReceiveQueue::SharedReceiveQueue(ibv_srq* srq, size_t slots) {
-  mlx5dv_srq memory{};
-  mlx5dv_obj object{};
-  object.srq = {srq, &memory};
-  check_verbs(mlx5dv_init_obj(&object, MLX5DV_OBJ_SRQ), "mlx5dv_init_obj");
+  const mlx5dv_srq memory = memory_of(srq, &mlx5dv_obj::srq, MLX5DV_OBJ_SRQ);
   if (memory.head != 0 || memory.tail != slots - 1) {
     throw Error(Fault::kCannotStart, "libmlx5 laid the shared receive queue out in an unknown way",
                 "use rc_verbs");
@@ -59,7 +45,7 @@ SharedReceiveQueue::SharedReceiveQueue(ibv_srq* srq, size_t slots) {
 }
 
 void SharedReceiveQueue::set_buffer(size_t slot, Iov buffer) noexcept {
-  // The link segment is as long as a send WQE's control segment, and the data segments are the same.
+  // An SRQ WQE's next segment is as long as a send WQE's control segment, and the data segments are alike.
   WqeWriter writer(wqe(slot));
   writer.data({&buffer, 1});
   const mlx5_wqe_data_seg end{0, htobe32(MLX5_INVALID_LKEY), 0};

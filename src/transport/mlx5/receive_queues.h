@@ -5,16 +5,28 @@
 #include "transport/core/iov.h"
 #include "transport/mlx5/cqe.h"
 #include "transport/mlx5/mmio.h"
+#include "transport/verbs/device/handles.h"
 
 namespace uctool::mlx5 {
 
-/// Reads a completion queue directly. From then on libmlx5 must not poll it.
+/// Asks libmlx5 where a QP, CQ, SRQ or AH lies in memory. `member` and `type` must name the same kind of
+/// object.
+template <class Member>
+auto memory_of(decltype(Member::in) handle, Member mlx5dv_obj::*member, mlx5dv_obj_type type) {
+  std::remove_pointer_t<decltype(Member::out)> memory{};
+  mlx5dv_obj object{};
+  object.*member = {handle, &memory};
+  check_verbs(mlx5dv_init_obj(&object, type), "mlx5dv_init_obj");
+  return memory;
+}
+
+/// Reads a CQ directly. From then on libmlx5 must not poll it.
 class CompletionQueue {
  public:
   explicit CompletionQueue(ibv_cq* cq);
   explicit CompletionQueue(const mlx5dv_cq& memory);
 
-  /// The next entry. It stays valid until release().
+  /// The next CQE, if there is one. It stays valid until release().
   std::optional<Cqe> next() noexcept {
     const Cqe cqe(entry(index_));
     if (!ready(index_)) return std::nullopt;
@@ -23,13 +35,13 @@ class CompletionQueue {
     return cqe;
   }
 
-  /// Lets the device write over the entries that were read.
+  /// Updates the consumer index, so that the device may overwrite the CQEs that were read.
   void release() noexcept {
     mmio::release_to_device();
     mmio::write(record_, htobe32(index_ & 0xffffff));
   }
 
-  /// Takes out the waiting entries of a queue pair that can give no more, and releases their room.
+  /// Removes the unpolled CQEs of a QP that was reset or destroyed, and releases their room.
   void purge(uint32_t qp_number) noexcept;
 
  private:
@@ -45,11 +57,11 @@ class CompletionQueue {
   uint32_t index_ = 0;
 };
 
-/// Posts to a shared receive queue directly. The device follows a linked list of WQEs, whose tail is never
-/// posted. Each WQE keeps one buffer for good, so posting again is only linking it at the tail.
+/// Posts to an SRQ directly. The device follows a linked list of WQEs, whose tail is never posted. Each WQE
+/// keeps one buffer for good, so posting it again only links it at the tail.
 class SharedReceiveQueue {
  public:
-  /// The queue must have been made for `slots` - 1 entries, and `slots` be a power of two.
+  /// The SRQ must have been made for `slots` - 1 WQEs, and `slots` be a power of two.
   SharedReceiveQueue(ibv_srq* srq, size_t slots);
 
   void set_buffer(size_t slot, Iov buffer) noexcept;

@@ -8,10 +8,11 @@
 
 namespace uctool::mlx5 {
 
-/// A doorbell register. libmlx5 shares one between queue pairs, so they must share its turn of halves.
+/// A BlueFlame register, whose two halves are written alternately. libmlx5 shares one between QPs, so they
+/// must share this state too.
 struct Doorbell {
   std::byte* next = nullptr;  ///< The half to write next.
-  uintptr_t toggle = 0;       ///< Turns the address of one half into that of the other.
+  uintptr_t toggle = 0;       ///< Xor with it turns the address of one half into that of the other.
   size_t blueflame = 0;       ///< The longest WQE to copy to it; 0 to copy none.
 };
 
@@ -24,7 +25,7 @@ struct SendRing {
   uint32_t qp_number = 0;
 };
 
-/// On a connected queue pair nothing follows the control segment.
+/// The addressing of an RC QP, whose WQEs have no address vector. See Dynamic for DC.
 struct Connected {
   static constexpr size_t kLength = 0;
   void write(WqeWriter& /*wqe*/) const noexcept {}
@@ -36,7 +37,7 @@ template <class Addressing>
 class SendQueue {
  public:
   static constexpr bool kInlineWithGather = true;
-  /// What fits after the control, route and remote address segments.
+  /// What fits after the control segment, the address vector and the remote address segment.
   static constexpr size_t kMaxInline = kMaxWqe - 2 * kSegment - Addressing::kLength - sizeof(uint32_t);
 
   /// A WQE in the ring.
@@ -106,7 +107,8 @@ class SendQueue {
   }
 
   void fence() noexcept { flags_ = WqeWriter::kFence; }
-  /// Whether a WQE on one word cannot wrap. With no route it is one block.
+  /// Whether the next 8-byte operation's WQE cannot wrap round the ring. On RC it is one block, and never
+  /// does.
   bool usually_plain() const noexcept { return Addressing::kLength == 0 || !near_end(head_); }
 
   [[gnu::always_inline]] void signal(Request request, uint32_t number) noexcept {
@@ -142,8 +144,8 @@ class SendQueue {
   /// The number that signal() was given for the signalled WQE at this index.
   uint32_t number_at(uint16_t wqe_index) const noexcept { return numbers_[wqe_index & mask_]; }
 
-  /// Copies a reply that came in a completion entry to where its WQE, which is still in the ring, points.
-  /// Returns the last such place.
+  /// Copies a reply that was scattered to a CQE into the buffers of its WQE, which is still in the ring.
+  /// Returns the address of the last of those.
   [[gnu::noinline]] const std::byte* place_reply(uint16_t wqe_index, const std::byte* reply) const noexcept {
     const auto control = load<mlx5_wqe_ctrl_seg>(block(wqe_index));
     const uint32_t end = be32toh(control.qpn_ds) & 0x3f;
@@ -160,7 +162,7 @@ class SendQueue {
     return to;
   }
 
-  /// Starts again from the first block, as a queue pair does after a reset.
+  /// Starts again from the first block, as a QP does after a reset.
   void rewind() noexcept {
     head_ = last_ = 0;
     flags_ = 0;
@@ -183,8 +185,8 @@ class SendQueue {
 
 #undef UCTOOL_BUILD
 
-  /// `most` bounds the bytes that `build` adds. A WQE that might wrap is built aside, and then copied in
-  /// block by block.
+  /// Adds a WQE, to which `build` writes at most `most` bytes. One that might wrap round the ring is built in
+  /// `aside_`, and then copied in block by block.
   template <class Build>
   [[gnu::always_inline]] Request add(size_t most, Build build) noexcept {
     const uint32_t head = head_;

@@ -33,7 +33,7 @@ class WqeWriter {
     store(segment + 8, htobe64(uint64_t{at.rkey} << 32));
   }
 
-  /// A pointer to each entry that is not empty: to the device a length of 0 means 2 GiB.
+  /// A data segment for each entry that is not empty: to the device a length of 0 means 2 GiB.
   void data(IovList iov) noexcept {
     for (const Iov& entry : iov) {
       if (entry.length == 0) continue;
@@ -51,7 +51,7 @@ class WqeWriter {
     return segment + sizeof(uint32_t);
   }
 
-  /// What atomic() adds: only a masked compare-swap of 64 bits needs two segments.
+  /// The bytes that atomic() adds: only a masked compare-swap of 64 bits needs two segments.
   [[gnu::always_inline]] static constexpr size_t atomic_length(const Atomic& atomic) noexcept {
     const bool swaps_masked =
         atomic.op == AtomicOp::kAnd || atomic.op == AtomicOp::kOr || atomic.op == AtomicOp::kSwap;
@@ -66,11 +66,11 @@ class WqeWriter {
     return atomic.op == AtomicOp::kAdd ? MLX5_OPCODE_ATOMIC_FA : MLX5_OPCODE_ATOMIC_CS;
   }
 
-  /// The flags and the queue pair's number are kept as they lie in the control segment.
+  /// kFence and qp_field() are already in the byte order and the position of the control segment.
   static constexpr uint64_t kFence = uint64_t{MLX5_WQE_CTRL_FENCE} << 24;
   static uint64_t qp_field(uint32_t qp_number) noexcept { return htobe64(uint64_t{qp_number} << 8); }
 
-  /// `index` counts blocks.
+  /// Writes the control segment. `index` is the WQE's, in basic blocks.
   [[gnu::always_inline]] void finish(Opcode opcode, uint16_t index, uint64_t qp_field,
                                      uint64_t flags) noexcept {
     store(wqe_, qp_field | htobe32(opcode) | uint64_t{length_ / kSegment} << 56);
@@ -78,7 +78,7 @@ class WqeWriter {
     store(wqe_ + 8, flags);
   }
 
-  /// Asks for a completion entry on a WQE that is finished but not yet rung.
+  /// Asks for a CQE for a WQE that is finished, but whose doorbell has not been rung.
   static void signal(std::byte* wqe) noexcept {
     wqe[offsetof(mlx5_wqe_ctrl_seg, fm_ce_se)] |= std::byte{MLX5_WQE_CTRL_CQ_UPDATE};
   }

@@ -11,7 +11,7 @@ namespace {
 struct Place {
   const RemoteKey& key;
   uint64_t offset;
-  uint64_t room;  ///< Up to the next edge.
+  uint64_t room;  ///< Bytes to the end of the chunk.
 
   static Place of(const RemoteKey& key, uint64_t offset) noexcept {
     if (!key.chunks) [[likely]] {
@@ -122,7 +122,7 @@ Status Connection::atomic(const Atomic& atomic, uint64_t offset, const RemoteKey
   if (caps().native(atomic.op, atomic.bytes))
     return endpoint_->atomic(atomic, word.offset, word.key, result, completion);
   wake();
-  // All atomics on a word go to the target's NIC, or all go to its CPU.
+  // NIC atomics are not atomic with the target's CPU, so all those on a word must go the same way.
   if (caps().native(AtomicOp::kCswap, 8))
     return loop_.start(atomic, word.offset, word.key, result, completion);
   return client_.atomic(atomic, offset, key, result, completion);
@@ -140,7 +140,7 @@ Status Connection::start(const FragmentedOp& op) noexcept {
   unsigned posted = 0;
   const Status status = run(fragmented_.emplace(op), posted);
   if (posted != 0 && !accepted(status)) {
-    wake();  // Even after a failure: the fragments that did go must end inside progress().
+    wake();  // Even after a failure: the fragments that were posted must complete inside progress().
     return hold(op.completion);
   }
   fragmented_.reset();

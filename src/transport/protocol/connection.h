@@ -37,9 +37,9 @@ class Connection {
   void fence() noexcept { fence_owed_ = true; }
   Status flush(Completion* completion) noexcept;
 
-  /// Whether the transport itself does it, in fragments if need be.
+  /// Whether the transport does the transfer without emulation, in fragments if need be.
   bool native(Transfer transfer, Layout layout, size_t size) const noexcept;
-  /// Whether one endpoint call does it, with any of the registrations and keys that are alive now.
+  /// Whether one endpoint call does the operation, with any of the registrations and keys that are alive now.
   bool direct(Transfer transfer, Layout layout, size_t size) const noexcept {
     const bool keyless = transfer == Transfer::kAm && layout != Layout::kZcopy;
     return caps().native(transfer, layout) && size <= caps().limit(transfer, layout) &&
@@ -74,9 +74,9 @@ class Connection {
   bool single(Transfer, Layout, IovList, size_t extra) const noexcept;
   Layout carrier(Layout wanted) const noexcept;
   Status start(const FragmentedOp& op) noexcept;
-  /// Posts fragments until the job is done or one is not taken.
+  /// Posts fragments until all are posted or the endpoint refuses one.
   Status run(FragmentedOp& op, unsigned& posted) noexcept;
-  /// The next bytes of a job that one endpoint call takes.
+  /// The next bytes of `op`, as many as one endpoint call takes.
   IovList next_piece(const FragmentedOp& op, Transfer via, Layout layout, size_t max_bytes,
                      std::array<Iov, kMaxIov>& entries) const noexcept;
   Status post_fragment(FragmentedOp& op) noexcept;
@@ -84,7 +84,7 @@ class Connection {
   Status post_staged_fragment(FragmentedOp& op) noexcept;
   Status post_message_fragment(FragmentedOp& op) noexcept;
 
-  /// Does what was put off, and returns how much it did.
+  /// Continues fragmented and emulated operations, and sends owed replies. Returns the number of events.
   unsigned advance() noexcept;
   bool busy() const noexcept { return fragmented_ || loop_.busy() || client_.waiting() || server_.owing(); }
   /// Has the worker call advance() until busy() is false.

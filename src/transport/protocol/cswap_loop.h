@@ -31,7 +31,8 @@ class CswapLoop {
   uint64_t* result_ = nullptr;
   Completion* completion_ = nullptr;
 
-  uint64_t guess_ = 0;  ///< Kept between operations, so that repeats on one word take one round trip.
+  /// The word's expected value. It is kept, so that repeats on one word take one round trip.
+  uint64_t guess_ = 0;
   uint64_t fetched_ = 0;
   bool attempting_ = false;
   Completion attempt_;

@@ -41,10 +41,11 @@ class RmaClient {
   Endpoint& endpoint_;
   GpuStage* stage_;
   Fifo<Awaited> awaited_;
-  bool unconfirmed_ = false;  ///< A request that gets no reply has gone since the last sync.
+  bool unconfirmed_ = false;  ///< A request with no reply was sent after the last one that has a reply.
 };
 
-/// The target's half. It checks key, rights and bounds as a NIC would.
+/// The target's half of put, get and atomics over active messages. It checks key, rights and bounds as a NIC
+/// would.
 class RmaServer {
  public:
   RmaServer(Endpoint& endpoint, const RegionTable& regions, GpuStage* stage)
@@ -58,7 +59,7 @@ class RmaServer {
  private:
   struct Owed {
     uint64_t value = 0;
-    uint64_t token = 0;  ///< A get is read only as it is sent, by when its buffer may be gone.
+    uint64_t token = 0;  ///< A get's buffer is looked up for each fragment, as it may be deregistered.
     uint64_t offset = 0;
     uint64_t left = 0;
   };
@@ -75,7 +76,7 @@ class RmaServer {
   GpuStage* stage_;
   Fifo<Owed> owed_;
   bool refused_ = false;   ///< From the first bad request on, nothing more is done.
-  bool refusing_ = false;  ///< The initiator has yet to be told.
+  bool refusing_ = false;  ///< The initiator has yet to be told of the refusal.
 };
 
 }  // namespace uctool

@@ -33,7 +33,8 @@ struct Request {
   uint32_t check;
 };
 
-/// Answers the oldest unanswered get, fetch or sync. A get's bytes follow it, over as many as it takes.
+/// Answers the oldest unanswered get, fetch or sync. A get's bytes follow it, in as many replies as they
+/// need.
 struct Reply {
   uint64_t value;
   uint32_t refused;

@@ -8,22 +8,23 @@
 
 namespace uctool {
 
-/// An interface and the protocol layer's state for it. It outlives its links.
+/// An interface and the protocol layer's state for it. It must outlive its Connections.
 class Worker {
  public:
   explicit Worker(std::unique_ptr<Iface> iface);
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
 
-  /// Use this one, and not the interface's. Returns 0 if nothing happened.
+  /// Progresses the interface and the Connections. Call it in place of Iface::progress(). Returns 0 if
+  /// nothing happened.
   unsigned progress() noexcept {
     const unsigned events = iface_->progress();
     return awake_.empty() ? events : events + advance_connections();
   }
 
   void fence() noexcept;
-  /// Flushes every link. After kNoResource the completion may already count some of them; call it again
-  /// with the same one.
+  /// Flushes every Connection. After kNoResource the completion may already count some of them; call again
+  /// with the same completion.
   Status flush(Completion* completion) noexcept;
 
   Iface& iface() const noexcept { return *iface_; }

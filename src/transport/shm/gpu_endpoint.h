@@ -22,7 +22,7 @@ class GpuEndpoint final : public RingEndpoint {
   void fence() noexcept override;
   Status flush(Completion* completion) noexcept override;
 
-  /// Ends the copies, once all are done. Returns how many.
+  /// Releases the completions of the pending copies, once all are done. Returns how many.
   unsigned reap() noexcept;
 
  private:

@@ -23,7 +23,7 @@ class MappedIface : public Iface {
   /// An empty ring for an endpoint to read.
   RingLayout fresh_ring(uint32_t index);
   virtual Blob ring_address(uint32_t index) const = 0;
-  /// Finds a peer's ring; `mapping` keeps it in reach.
+  /// Finds a peer's ring. If that has to be mapped, `mapping` takes the mapping.
   virtual RingLayout attach_ring(const Blob& address, std::optional<Buffer>& mapping) = 0;
 
  protected:
@@ -42,7 +42,7 @@ class MappedIface : public Iface {
   const Gpu* gpu_ = nullptr;  ///< Does the copies, if either end's memory is on one.
 };
 
-/// Makes a `Base`, which is a MappedIface. Only one that uses a GPU has copies to look after.
+/// Makes a `Base`, which is a MappedIface. Its poll() reaps GPU copies only if GPU memory is in use.
 template <class Base>
 std::unique_ptr<Iface> open_mapped(const IfaceConfig& config) {
   struct WithGpu final : Base {

@@ -62,8 +62,8 @@ class RingWriter : RingLayout {
   RingWriter() = default;
   explicit RingWriter(RingLayout layout) : RingLayout(layout) {}
 
-  /// Where to put a payload of up to kMaxMessage bytes, or null if the ring is full. `source` is where it
-  /// would start, if it were all in one piece with its bulk.
+  /// Where to put a payload of up to kMaxMessage bytes, or null if the ring is full. A long payload is placed
+  /// at the same offset in a cache line as the address `source`.
   [[gnu::always_inline]] std::byte* append(AmId id, size_t length, uintptr_t source = 0) noexcept {
     if (next_ >= full_at_ && !start_packet()) [[unlikely]] {
       return nullptr;
@@ -115,10 +115,10 @@ class RingWriter : RingLayout {
   static constexpr size_t kClearAhead = 4 * kLine;
   static constexpr size_t kClaimAhead = 2 * kPacketTarget;
 
-  /// Asks for a cache line, to write it.
+  /// Prefetches a cache line for writing.
   static void claim(const std::byte* line) noexcept {
 #if defined(__x86_64__)
-    asm volatile("prefetchw %0" : : "m"(*line));  // Unless told of the CPU, the builtin asks only to read.
+    asm volatile("prefetchw %0" : : "m"(*line));  // Without -mprfchw the builtin prefetches to read.
 #else
     __builtin_prefetch(line, 1);
 #endif
@@ -139,7 +139,7 @@ class RingWriter : RingLayout {
 
   std::byte* next_ = nullptr;  ///< In the open packet; null if there is none.
   std::byte* full_at_ = nullptr;
-  std::byte* run_ = nullptr;  ///< The open packet's last header, and a copy of it.
+  std::byte* run_ = nullptr;  ///< The open packet's last run header; `header_` is a copy of it.
   uint32_t header_ = kNoRun;
   uint64_t position_ = 0;
   uint64_t cleared_ = 0;

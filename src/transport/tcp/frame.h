@@ -2,7 +2,7 @@
 
 #include "transport/protocol/wire.h"
 
-// What a data connection carries once both ends have proved themselves: a row of frames.
+// The frames that a data connection carries after the handshake.
 namespace uctool::tcp {
 
 inline constexpr size_t kMaxMessage = 64 << 10;
@@ -17,7 +17,7 @@ enum Code : uint8_t {
   kData,        ///< The bytes of the oldest unanswered get follow.
   kDone,        ///< Answers the oldest unanswered get or flush.
   kRefusal,     ///< A key, its rights or its bounds were wrong. No later request is served.
-  kPad,         ///< Means nothing.
+  kPad,         ///< Padding, which the reader skips.
 };
 
 /// Starts every frame. It has a check of its own, so damage never leaves a reader waiting for more.
@@ -37,7 +37,7 @@ struct [[gnu::packed]] Target {
 
 inline constexpr size_t kAccessHeader = sizeof(Head) + sizeof(Target);
 
-/// These return the end of what they wrote.
+/// This and write_access() return the end of what they wrote.
 [[gnu::always_inline]] inline std::byte* write_head(std::byte* to, uint8_t code, size_t length = 0) noexcept {
   store(to, wire::sealed(Head{static_cast<uint32_t>(length << 8 | code), 0}));
   return to + sizeof(Head);

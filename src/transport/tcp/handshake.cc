@@ -3,15 +3,17 @@
 #include <fmt/core.h>
 #include <sys/socket.h>
 
+#include "base/error.h"
+
 namespace uctool::tcp {
 namespace {
 
 /// Room for silent connections, beyond one for each endpoint. The oldest gives way to a new one.
 constexpr size_t kSpareCallers = 64;
-/// A true caller that was slow to speak may be the one that gave way, so it dials again.
+/// The listener may evict a genuine connection whose token is slow to come, so the dialling end retries.
 constexpr unsigned kMaxAttempts = 8;
 
-/// With no wish from either end, the order of the addresses decides, so two hosts always do the same.
+/// Unless an end has asked to wait, the lower address dials, so two hosts always connect the same way.
 bool should_dial(const Address& own, const Address& peer) {
   if (own.token == peer.token) return true;
   if (own.waits != 0 || peer.waits != 0) return own.waits == 0;

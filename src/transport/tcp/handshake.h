@@ -1,9 +1,8 @@
 #pragma once
 
 #include <map>
-#include <optional>
+#include <vector>
 
-#include "base/bytes.h"
 #include "transport/tcp/sockets.h"
 
 // A data connection starts with each end sending the other's token, which it has from the control channel.
@@ -38,7 +37,7 @@ class Listener {
   uint64_t strangers() const noexcept { return strangers_; }
 
  private:
-  /// Whether the caller is dealt with.
+  /// Reads from a caller. True once it has been accepted or rejected.
   bool hear(Caller& caller) noexcept;
   void drop_oldest() noexcept;
 
@@ -53,7 +52,7 @@ class Listener {
 /// What an endpoint's peer needs to reach it.
 struct Address {
   Place place;
-  uint16_t waits = 0;  ///< Set if its owner never dials.
+  uint16_t waits = 0;  ///< Set if the endpoint never dials.
   uint32_t depth = 0;  ///< How many gets and flushes it lets stand unanswered.
   Token token{};
 };
@@ -63,7 +62,7 @@ class Handshake {
  public:
   Handshake(const Sockets& sockets, Listener& listener, const Address& own, const Address& peer);
 
-  /// The socket, once both ends are proved.
+  /// Returns the socket once both tokens have been checked; until then it is not open.
   Fd step() noexcept { return dials_ ? dial() : answer(); }
   bool dials() const noexcept { return dials_; }
   /// Empty, or why there will be no connection.

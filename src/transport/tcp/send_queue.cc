@@ -3,7 +3,8 @@
 namespace uctool::tcp {
 namespace {
 
-/// A call takes no further loan after this many bytes, so that completions and other sockets get a turn.
+/// One sendmsg() takes no further loan after this many bytes, so that completions and other sockets are
+/// served.
 constexpr size_t kBytesPerCall = 1 << 20;
 
 std::array<std::byte, 64 << 10> zeros;  // Not const, which would put them in the executable.

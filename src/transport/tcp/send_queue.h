@@ -10,7 +10,8 @@
 
 namespace uctool::tcp {
 
-/// The bytes that a socket has yet to take: copies, and between them payloads that stay where they are.
+/// The bytes that a socket has yet to take: copied bytes, and between them loans, which are zcopy payloads
+/// that stay in the caller's buffer.
 class SendQueue {
  public:
   static constexpr size_t kCapacity = 128 << 10;
@@ -32,8 +33,7 @@ class SendQueue {
 
   /// Whether everything is sent.
   bool empty() const noexcept { return begin_ == end_ && sent_loans_ == loans_.size(); }
-  /// Whether any loan has yet to be sent or released.
-  bool lending() const noexcept { return !loans_.empty(); }
+  /// Whether release_sent() has any loan to end.
   bool releasable() const noexcept { return sent_loans_ != 0; }
 
   /// The next bytes, in as many entries of `out` as one system call should take.
@@ -56,7 +56,7 @@ class SendQueue {
 
   iovec locate(Loan& loan, const RegionTable& regions) noexcept;
 
-  /// Not zeroed, so that pages which no burst reaches cost no memory.
+  /// Not zeroed, so that pages which are never used cost no memory.
   std::unique_ptr<std::byte[]> bytes_ = std::make_unique_for_overwrite<std::byte[]>(kCapacity);
   size_t begin_ = 0;
   size_t end_ = 0;

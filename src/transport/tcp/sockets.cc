@@ -1,6 +1,5 @@
 #include "transport/tcp/sockets.h"
 
-#include <arpa/inet.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <ifaddrs.h>
@@ -8,46 +7,16 @@
 #include <net/if.h>
 #include <netdb.h>
 
-#include <algorithm>
+#include <cstring>
 #include <memory>
 #include <optional>
 #include <set>
 #include <system_error>
 
-#include "base/bytes.h"
+#include "base/error.h"
 
 namespace uctool::tcp {
 namespace {
-
-constexpr std::array<uint8_t, 12> kMappedPrefix = {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff};
-
-/// The kernel's form of a Place.
-union SocketAddress {
-  sockaddr_in6 v6;
-  sockaddr_in v4;
-  sockaddr any;
-};
-
-SocketAddress address_of(const Place& place, uint32_t scope) {
-  SocketAddress address{};
-  if (place.ipv4()) {
-    address.v4 = {AF_INET, htons(place.port), load<in_addr>(&place.ip[kMappedPrefix.size()]), {}};
-  } else {
-    address.v6 = {AF_INET6, htons(place.port), 0, load<in6_addr>(place.ip.data()), scope};
-  }
-  return address;
-}
-
-Place place_of(const sockaddr* address) {
-  Place place;
-  if (address->sa_family == AF_INET) {
-    store(place.ip.data(), kMappedPrefix);
-    store(&place.ip[kMappedPrefix.size()], load<sockaddr_in>(address).sin_addr);
-  } else {
-    store(place.ip.data(), load<sockaddr_in6>(address).sin6_addr);
-  }
-  return place;
-}
 
 std::pair<Place, uint32_t> parse_address(const std::string& text) {
   addrinfo hints{};
@@ -56,11 +25,11 @@ std::pair<Place, uint32_t> parse_address(const std::string& text) {
   if (getaddrinfo(text.c_str(), nullptr, &hints, &list) != 0)
     throw Error(Fault::kCannotStart, fmt::format("tcp cannot listen on '{}', which is no IP address", text));
   const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(list, freeaddrinfo);
-  const uint32_t scope = list->ai_family == AF_INET6 ? load<sockaddr_in6>(list->ai_addr).sin6_scope_id : 0;
-  return {place_of(list->ai_addr), scope};
+  return {Place{inet::ip_of(list->ai_addr)}, inet::scope_of(list->ai_addr)};
 }
 
-/// `wanted` if the device has it; else one of its family, and one that is not link-local, if it can be.
+/// An address of a network interface: `wanted` if it has that; else by preference one of the same family, and
+/// one that is not link-local.
 Place address_on(const std::string& device, const Place& wanted) {
   ifaddrs* list = nullptr;
   check_system(getifaddrs(&list), "getifaddrs");
@@ -77,7 +46,7 @@ Place address_on(const std::string& device, const Place& wanted) {
     up = (entry->ifa_flags & IFF_UP) != 0;
     const int family = entry->ifa_addr != nullptr ? entry->ifa_addr->sa_family : AF_UNSPEC;
     if (family != AF_INET && family != AF_INET6) continue;
-    if (const Place place = place_of(entry->ifa_addr); !best || rank(place) > rank(*best)) best = place;
+    if (const Place place{inet::ip_of(entry->ifa_addr)}; !best || rank(place) > rank(*best)) best = place;
   }
   if (best && up) return *best;
   const char* fault = !names.contains(device) ? "does not exist" : up ? "has no IP address" : "is down";
@@ -95,21 +64,14 @@ bool set_option(const Fd& socket, int level, int option, int value) {
 
 }  // namespace
 
-bool Place::ipv4() const noexcept {
-  return std::equal(kMappedPrefix.begin(), kMappedPrefix.end(), ip.begin());
-}
-
 bool Place::loopback() const noexcept {
-  return ipv4() ? ip[kMappedPrefix.size()] == IN_LOOPBACKNET
-                : std::memcmp(ip.data(), &in6addr_loopback, ip.size()) == 0;
+  return ipv4() ? ip[12] == IN_LOOPBACKNET : std::memcmp(ip.data(), &in6addr_loopback, ip.size()) == 0;
 }
 
 bool Place::link_local() const noexcept { return ip[0] == 0xfe && (ip[1] & 0xc0) == 0x80; }
 
 std::string Place::text() const {
-  std::array<char, INET6_ADDRSTRLEN> name{};
-  inet_ntop(ipv4() ? AF_INET : AF_INET6, &ip[ipv4() ? kMappedPrefix.size() : 0], name.data(), name.size());
-  return port == 0 ? name.data() : fmt::format("{} port {}", name.data(), port);
+  return port == 0 ? inet::text(ip) : fmt::format("{} port {}", inet::text(ip), port);
 }
 
 Sockets::Sockets(const PathEnd& path) : device_(path.device) {
@@ -120,7 +82,7 @@ Sockets::Sockets(const PathEnd& path) : device_(path.device) {
   }
 }
 
-/// Accepted sockets inherit all this from the listener.
+/// Sets the socket options. Accepted sockets inherit them from the listener.
 bool Sockets::prepare(const Fd& socket) const noexcept {
   if (own_.loopback()) {
     // Loopback has no congestion to control, and an algorithm that paces, such as BBR, only slows it down.
@@ -131,7 +93,7 @@ bool Sockets::prepare(const Fd& socket) const noexcept {
 }
 
 Fd Sockets::bound_socket(bool needs_port) const noexcept {
-  const SocketAddress address = address_of({own_.ip, 0}, scope_);
+  const inet::SocketAddress address = inet::socket_address(own_.ip, 0, scope_);
   Fd fd(socket(address.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
   // Left to connect(), the port need only be free towards one peer, so thousands of sockets use up few.
   if (fd && !needs_port) set_option(fd, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, 1);
@@ -140,7 +102,7 @@ Fd Sockets::bound_socket(bool needs_port) const noexcept {
 
 Fd Sockets::listen() {
   Fd fd = bound_socket(/*needs_port=*/true);
-  SocketAddress address{};
+  inet::SocketAddress address{};
   socklen_t length = sizeof address;
   if (!fd || ::listen(fd.get(), kMaxEndpoints) != 0 || getsockname(fd.get(), &address.any, &length) != 0) {
     const int code = errno;
@@ -154,7 +116,8 @@ Fd Sockets::listen() {
 
 Fd Sockets::dial(const Place* to, int& error) const noexcept {
   Fd fd = bound_socket(/*needs_port=*/to == nullptr);
-  SocketAddress address = address_of(to != nullptr ? *to : own_, scope_);
+  const Place& place = to != nullptr ? *to : own_;
+  inet::SocketAddress address = inet::socket_address(place.ip, place.port, scope_);
   socklen_t length = sizeof address;
   const bool started = fd && (to != nullptr || getsockname(fd.get(), &address.any, &length) == 0) &&
                        (connect(fd.get(), &address.any, sizeof address) == 0 || errno == EINPROGRESS);

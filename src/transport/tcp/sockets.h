@@ -1,19 +1,19 @@
 #pragma once
 
-#include <array>
 #include <string>
 
 #include "base/fd.h"
+#include "base/inet.h"
 #include "transport/core/config.h"
 
 namespace uctool::tcp {
 
-/// An address and a port as they cross the wire. IPv4 is in its mapped form, ::ffff:a.b.c.d.
+/// An address and a port as they cross the wire.
 struct Place {
-  std::array<uint8_t, 16> ip{};
+  inet::Ip ip{};
   uint16_t port = 0;
 
-  bool ipv4() const noexcept;
+  bool ipv4() const noexcept { return inet::is_v4(ip); }
   bool loopback() const noexcept;
   bool link_local() const noexcept;
   /// "192.0.2.1 port 40000".

@@ -56,7 +56,7 @@ void TcpIface::unwatch(TcpEndpoint& endpoint) noexcept {
 unsigned TcpIface::poll() noexcept {
   if (answering_ != 0) listener_.poll();
   if (watched_.size() == 1) {
-    watched_[0]->notify(EPOLLIN | EPOLLOUT);  // Trying the socket is one call; asking first would be two.
+    watched_[0]->notify(EPOLLIN | EPOLLOUT);  // Trying the one socket saves the call of epoll_wait.
   } else if (!watched_.empty()) {
     std::array<epoll_event, 128> ready;
     const int count = epoll_wait(epoll_.get(), ready.data(), ready.size(), 0);
@@ -77,7 +77,7 @@ unsigned TcpIface::poll() noexcept {
 }
 
 void TcpIface::check_health() noexcept {
-  listener_.poll();  // Or strangers would fill its backlog.
+  listener_.poll();  // Otherwise stray connections would fill the listen backlog.
   if (failures() == 0) return;
   for (Endpoint* endpoint : endpoints()) {
     if (endpoint != nullptr) static_cast<TcpEndpoint*>(endpoint)->hang_up_if_failed();

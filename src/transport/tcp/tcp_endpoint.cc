@@ -1,8 +1,9 @@
 #include "transport/tcp/tcp_endpoint.h"
-#include "transport/tcp/tcp.h"
 
 #include <sys/epoll.h>
 #include <sys/socket.h>
+
+#include "transport/tcp/tcp.h"
 
 namespace uctool::tcp {
 namespace {
@@ -42,7 +43,7 @@ Blob TcpEndpoint::address() const {
 void TcpEndpoint::connect(const Blob& peer_address) {
   const auto peer = from_blob<Address>(peer_address);
   if (handshake_ || socket_) throw Error(Fault::kBroke, "the endpoint is already connected");
-  // An end that hears first is the one that was called, which is the way that firewalls let through.
+  // The end that gets its peer's address first is the server. The client dials, as firewalls allow.
   if (!address_given_) own_.waits = 1;
   window_ = std::clamp<size_t>(peer.depth, 1, window_);
   if (!handshake_.emplace(iface_.sockets_, iface_.listener_, own_, peer).dials()) ++iface_.answering_;

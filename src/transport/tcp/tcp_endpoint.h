@@ -61,7 +61,7 @@ class TcpEndpoint final : public Endpoint {
   Status am_bcopy(AmId id, IovList iov) noexcept override { return post_message(id, iov, kMaxBcopy); }
   Status am_zcopy(AmId id, Iov header, IovList iov, Completion* completion) noexcept override;
 
-  /// The stream orders all but the bytes of a get, which are read later. So posts wait for those.
+  /// TCP orders everything but the target's reading for a get, so later posts wait for outstanding gets.
   void fence() noexcept override;
   Status flush(Completion* completion) noexcept override;
   void push() noexcept override;
@@ -120,7 +120,7 @@ class TcpEndpoint final : public Endpoint {
   bool queue_answer(const Owed& owed) noexcept;
 
   unsigned receive() noexcept;
-  /// One system call. Returns how many bytes came.
+  /// Reads with one system call, and returns how many bytes came.
   size_t read_once() noexcept;
   IovList landing_place(std::span<Iov> out) noexcept;
   void parse() noexcept;
@@ -157,7 +157,7 @@ class TcpEndpoint final : public Endpoint {
   bool readable_ = false;
   bool writable_ = false;
   bool closing_ = false;  ///< The end of the stream is behind what there is to read.
-  bool closed_ = false;   ///< It has been read.
+  bool closed_ = false;   ///< The end of the stream has been read.
   bool refused_ = false;
   SendQueue queue_;
   Fd socket_;

@@ -7,7 +7,7 @@ namespace uctool::tcp {
 
 class TcpEndpoint;
 
-/// Owns the data port, and gives a turn to each endpoint that has something to do.
+/// Owns the listening socket, and progresses each endpoint that has something to do.
 class TcpIface final : public Iface {
  public:
   explicit TcpIface(const IfaceConfig& config);

@@ -10,7 +10,7 @@ namespace {
 constexpr size_t kDirectFrom = 128 << 10;
 /// After such a payload another is likely, so the inbox takes only about as much as a header.
 constexpr size_t kPeek = kPadding + 64;
-/// In one turn, so that a fast sender cannot keep progress() from returning.
+/// Reads in one step(), so that a fast sender cannot keep progress() from returning.
 constexpr unsigned kMaxReads = 4;
 
 }  // namespace

@@ -6,7 +6,7 @@
 
 namespace uctool {
 
-/// Equal buffers in one registered block.
+/// Buffers of equal size in one MR.
 class RegisteredArray {
  public:
   RegisteredArray(const Device& device, size_t count, size_t size, Access access = Access::kLocal)
@@ -26,7 +26,7 @@ class RegisteredArray {
   uint32_t lkey_;
 };
 
-/// Bounce buffers. Queue pairs give them back in any order, so this is a free list and not a ring.
+/// Bounce buffers. QPs give them back in any order, so this is a free list and not a ring.
 class BufferPool {
  public:
   BufferPool(const Device& device, size_t count, size_t size) : array_(device, count, size), free_(count) {

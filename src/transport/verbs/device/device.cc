@@ -44,7 +44,7 @@ size_t pinned_bytes() {
   return kibibytes << 10;
 }
 
-/// On Ethernet a GID is an IP address, and a peer could name anybody's.
+/// Enforces PathEnd::only_peer. On Ethernet a GID is an IP address, and a peer could name a third host's.
 void refuse_third_party(const std::string& only_peer, const PortAddress& own, const PortAddress& peer) {
   std::string ip = only_peer.substr(0, only_peer.find('%'));
   if (ip.find(':') == std::string::npos) ip.insert(0, "::ffff:");
@@ -147,7 +147,7 @@ std::optional<Error> Device::take_fatal_event() const {
     const ibv_event_type type = event.event_type;
     const bool our_port_down = type == IBV_EVENT_PORT_ERR && event.element.port_num == path_.port;
     ibv_ack_async_event(&event);
-    // A queue pair's own errors show as completions, at the end that caused them.
+    // Other QP errors show as CQEs, at the end that caused them.
     if (our_port_down || type == IBV_EVENT_DEVICE_FATAL || type == IBV_EVENT_CQ_ERR ||
         type == IBV_EVENT_SRQ_ERR || type == IBV_EVENT_QP_FATAL) {
       return Error(Fault::kBroke, fmt::format("{} reported: {}", path_.device, ibv_event_type_str(type)))

@@ -43,7 +43,7 @@ class Device {
   }
   /// The ibv_access_flags that let peers do all that this device can.
   unsigned remote_rights() const;
-  /// The ibv_access_flags of a region.
+  /// The ibv_access_flags of an MR.
   unsigned access_flags(Access access) const;
 
   /// Takes the waiting asynchronous events, and describes the first that ends a run.
@@ -72,7 +72,8 @@ class DeviceIface : public Iface {
  protected:
   DeviceIface(const IfaceConfig& config, const Device::Opener& open);
 
-  /// Fails every endpoint: arrival `number`, a `kind` of `length` bytes, starts with this `header`.
+  /// Fails every endpoint, reporting that received `kind` `number`, of `length` bytes, has this damaged
+  /// `header`.
   [[gnu::cold]] void on_damaged(std::string_view kind, uint64_t number, size_t length,
                                 std::span<const std::byte> header) noexcept;
 

@@ -1,6 +1,5 @@
 #include "transport/verbs/device/facts.h"
 
-#include <arpa/inet.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <infiniband/mlx5dv.h>
@@ -11,6 +10,7 @@
 #include <future>
 #include <set>
 
+#include "base/inet.h"
 #include "base/units.h"
 #include "transport/verbs/device/handles.h"
 
@@ -22,15 +22,15 @@ double link_rate(const ibv_port_attr& port) {
   constexpr std::pair<int, double> kLanes[] = {{1, 1}, {2, 4}, {4, 8}, {8, 12}, {16, 2}};
   constexpr std::pair<int, double> kGigabits[] = {{1, 2},      {2, 4},   {4, 8},   {8, 10},
                                                   {16, 13.64}, {32, 25}, {64, 50}, {128, 100}};
-  const auto check_timers = [](const auto& table, int code) {
+  const auto look_up = [](const auto& table, int code) {
     const auto* row =
         std::find_if(std::begin(table), std::end(table), [&](auto r) { return r.first == code; });
     return row == std::end(table) ? 0 : row->second;
   };
-  double tx_queue = check_timers(kGigabits, port.active_speed);
+  double per_lane = look_up(kGigabits, port.active_speed);
   // Ethernet ports borrow the codes for their nominal rates, which have no 8b/10b overhead.
-  if (port.link_layer == IBV_LINK_LAYER_ETHERNET && port.active_speed <= 4) tx_queue *= 1.25;
-  return check_timers(kLanes, port.active_width) * tx_queue * 1e9;
+  if (port.link_layer == IBV_LINK_LAYER_ETHERNET && port.active_speed <= 4) per_lane *= 1.25;
+  return look_up(kLanes, port.active_width) * per_lane * 1e9;
 }
 
 /// Verbs reports anything faster than NDR as NDR; the kernel's text, "800 Gb/sec (4X XDR)", is right.
@@ -102,21 +102,14 @@ bool GidFacts::empty() const {
   return address == decltype(address){} || address == decltype(address){0xfe, 0x80};
 }
 
-bool GidFacts::ipv4() const {
-  constexpr std::array<uint8_t, 12> kMapped = {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff};
-  return std::equal(kMapped.begin(), kMapped.end(), address.begin());
-}
+bool GidFacts::ipv4() const { return inet::is_v4(address); }
 
 bool GidFacts::link_local() const {
   return ipv4() ? address[12] == 169 && address[13] == 254
                 : address[0] == 0xfe && (address[1] & 0xc0) == 0x80;
 }
 
-std::string GidFacts::ip() const {
-  std::array<char, INET6_ADDRSTRLEN> text{};
-  inet_ntop(ipv4() ? AF_INET : AF_INET6, address.data() + (ipv4() ? 12 : 0), text.data(), text.size());
-  return text.data();
-}
+std::string GidFacts::ip() const { return inet::text(address); }
 
 std::string GidFacts::text() const {
   constexpr std::array kTypes = {"InfiniBand", "RoCE v1", "RoCE v2"};

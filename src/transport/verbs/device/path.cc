@@ -193,7 +193,7 @@ Path choose_path(const std::array<PathSide, 2>& sides, const PathOptions& reques
       try {
         GidPair gids{};
         Path path = path_between({a, b}, requested, gids);
-        // Like hosts wire like-named ports to the same rail.
+        // Ports of the same name are usually cabled to the same rail.
         const std::tuple path_rank{rank(gids), a->name() == b->name(),
                                    std::min(a->bits_per_s, b->bits_per_s)};
         if (best && path_rank <= best_rank) continue;

@@ -12,9 +12,9 @@ MemHandle RegistrationCache::get(Iov range, Access access) {
     span.start = std::min(span.start, first->first.start);
     span.end = std::max(span.end, std::prev(last)->first.end);
   }
-  MemHandle register_range = register_making_room(span);
+  MemHandle handle = register_making_room(span);
   for (auto [place, last] = neighbours(span); place != last; ++counts_.merges) place = forget(place);
-  const auto entry = idle_.insert(idle_.end(), {span, std::move(register_range)});
+  const auto entry = idle_.insert(idle_.end(), {span, std::move(handle)});
   idle_bytes_ += span.length();
   index_.emplace(span, entry);
   return use(entry);
@@ -31,12 +31,13 @@ void RegistrationCache::before_unmap(const std::byte* data, size_t length) noexc
 auto RegistrationCache::neighbours(const Span& span) -> std::pair<Index::iterator, Index::iterator> {
   if (span.access != Access::kLocal) return index_.equal_range(span);
   auto first = index_.lower_bound({span.access, span.start, span.start});
-  // Local regions sort before the others.
+  // MRs with Access::kLocal sort before the others.
   if (first != index_.begin() && std::prev(first)->first.end > span.start) --first;
   return {first, index_.lower_bound({span.access, span.end, span.end})};
 }
 
-/// Idle regions may be what has used up the locked memory, or the device's keys.
+/// If registering fails, evicts the idle MRs and retries: they may have used up the locked memory or the
+/// keys.
 MemHandle RegistrationCache::register_making_room(const Span& span) {
   try {
     return register_({span.start, span.length()}, span.access);
@@ -52,11 +53,8 @@ MemHandle RegistrationCache::use(Entries::iterator entry) {
     busy_.splice(busy_.end(), idle_, entry);
     idle_bytes_ -= entry->span.length();
   }
-  const MemHandle& register_range = entry->register_range;
-  return {register_range.lkey,
-          register_range.key,
-          {this, [this, entry](const void*) { release(entry); }},
-          register_range.chunks};
+  const MemHandle& handle = entry->handle;
+  return {handle.lkey, handle.key, {this, [this, entry](const void*) { release(entry); }}, handle.chunks};
 }
 
 void RegistrationCache::release(Entries::iterator entry) noexcept {
@@ -65,7 +63,7 @@ void RegistrationCache::release(Entries::iterator entry) noexcept {
     busy_.erase(entry);
     return;
   }
-  // One that can never fit goes first, and does not push the others out.
+  // An MR larger than the whole cache is evicted first, so that it does not push the others out.
   idle_.splice(entry->span.length() > max_idle_bytes_ ? idle_.begin() : idle_.end(), busy_, entry);
   idle_bytes_ += entry->span.length();
   evict_down_to(max_idle_bytes_);

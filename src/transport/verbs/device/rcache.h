@@ -11,16 +11,16 @@ namespace uctool {
 
 /// Keeps registrations after their last user has gone, so that the next one costs nothing.
 ///
-/// Local regions that overlap are merged, and serve any range inside them. A region that peers may reach
-/// serves only the same bytes with the same rights, since its key opens all of it. The cache must outlive
-/// the pins that it gives.
+/// Local MRs that overlap are merged, and serve any range inside them. An MR with remote access serves only
+/// the same bytes with the same rights, since its rkey opens all of it. The cache must outlive the MemHandles
+/// that it gives.
 class RegistrationCache final : public UnmapWatcher {
  public:
   using Register = std::function<MemHandle(Iov range, Access access)>;
 
   struct Counts {
     uint64_t hits = 0;
-    uint64_t merges = 0;  ///< Regions that a larger one replaced.
+    uint64_t merges = 0;  ///< MRs that a larger one replaced.
     uint64_t evictions = 0;
     uint64_t invalidations = 0;
   };
@@ -29,7 +29,7 @@ class RegistrationCache final : public UnmapWatcher {
       : max_idle_bytes_(max_idle_bytes), register_(std::move(register_range)) {}
 
   MemHandle get(Iov range, Access access);
-  /// Forgets the regions that overlap a range. One that is in use stays registered until its last user goes.
+  /// Forgets the MRs that overlap a range. One that is in use stays registered until its last user goes.
   void before_unmap(const std::byte* data, size_t length) noexcept override;
 
   const Counts& counts() const noexcept { return counts_; }
@@ -47,14 +47,14 @@ class RegistrationCache final : public UnmapWatcher {
   };
   struct Entry {
     Span span;
-    MemHandle register_range;
+    MemHandle handle;
     size_t users = 0;
     bool indexed = true;
   };
   using Entries = std::list<Entry>;
   using Index = std::map<Span, Entries::iterator>;
 
-  /// The regions that could serve a request, or be merged with it.
+  /// The cached MRs that could serve a request, or be merged with it.
   std::pair<Index::iterator, Index::iterator> neighbours(const Span& span);
   MemHandle register_making_room(const Span& span);
   MemHandle use(Entries::iterator entry);
@@ -67,7 +67,7 @@ class RegistrationCache final : public UnmapWatcher {
   Entries busy_;
   Entries idle_;  ///< The least recently used first.
   size_t idle_bytes_ = 0;
-  Index index_;  ///< Its local regions never overlap.
+  Index index_;  ///< Its local MRs never overlap.
   Counts counts_;
 };
 

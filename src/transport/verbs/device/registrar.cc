@@ -10,14 +10,15 @@
 #include "transport/registry.h"
 #include "transport/verbs/device/settings.h"
 #include "transport/verbs/device/threaded.h"
+#include "transport/verbs/device/work_queues.h"
 
 namespace uctool {
 namespace {
 
-/// A packed key, with 8 bytes for each, must fit in one control message.
+/// A packed key takes 8 bytes for each chunk, and must fit in one control message.
 constexpr size_t kMaxChunks = 1 << 18;
 
-/// The IBV_ODP_SUPPORT_* bits of the transport's kind of queue pair.
+/// The IBV_ODP_SUPPORT_* bits of the transport's kind of QP.
 uint32_t paging_caps(const Device& device, const ibv_odp_caps& caps, const TransportInfo& transport) {
   if (transport.qp_type == TransportInfo::QpType::kUd) return caps.per_transport_caps.ud_odp_caps;
   if (transport.qp_type == TransportInfo::QpType::kRc) return caps.per_transport_caps.rc_odp_caps;
@@ -58,7 +59,7 @@ std::string choose_method(const Device& device, std::string_view transport, cons
                     "add another method, as in --set reg.methods=odp,direct");
 }
 
-/// The key keeps the dma-buf alive, and knows the bytes by their address on the GPU.
+/// The MR keeps the dma-buf alive, and its IOVA is the range's address on the GPU.
 Handle<ibv_mr> register_dma_buf(const Device& device, const GpuMemory& memory, Iov range, Access access) {
   const size_t length = std::max<size_t>(range.length, 1);
   const GpuMemory::DmaBuf exported = memory.export_range(range.data, length);
@@ -94,19 +95,19 @@ MemHandle Registrar::register_range(const Buffer& buffer, Iov range, Access acce
     buffer.on_gpu()->open_to_nics();
   }
   on_gpu_ = buffer.on_gpu();
-  MemHandle register_range;
+  MemHandle handle;
   if (cache_) {
     buffer.watch(cache_);
-    register_range = cache_->get(range, access);
+    handle = cache_->get(range, access);
   } else if (implicit_ && access == Access::kLocal && !in_chunks(range)) {
-    register_range.lkey = implicit_->lkey;
-    prefetch({range.data, range.length, register_range.lkey});
+    handle.lkey = implicit_->lkey;
+    prefetch({range.data, range.length, handle.lkey});
     ++served_implicitly_;
   } else {
-    register_range = register_afresh(range, access);
+    handle = register_afresh(range, access);
   }
   ++served_;
-  return register_range;
+  return handle;
 }
 
 bool Registrar::in_chunks(Iov range) const noexcept {
@@ -171,10 +172,9 @@ MemHandle Registrar::register_chunks(Iov range, Access access) {
 
 void Registrar::prefetch(Iov range) {
   if (!prefetch_ || range.length == 0) return;
-  constexpr size_t kStep = 1 << 30;  // An entry's length has 32 bits.
+  constexpr size_t kStep = 1 << 30;  // An SGE's length has 32 bits.
   for (size_t at = 0; at < range.length; at += kStep) {
-    ibv_sge entry{reinterpret_cast<uintptr_t>(range.data + at),
-                  static_cast<uint32_t>(std::min(kStep, range.length - at)), range.lkey};
+    ibv_sge entry = to_sge({range.data + at, std::min(kStep, range.length - at), range.lkey});
     const int code =
         ibv_advise_mr(device_.pd(), IBV_ADVISE_MR_ADVICE_PREFETCH_WRITE, IBV_ADVISE_MR_FLAG_FLUSH, &entry, 1);
     if (code != 0)

@@ -18,12 +18,12 @@ class Registrar {
 
   MemHandle register_range(const Buffer& buffer, Iov range, Access access);
   Counters counters() const;
-  /// The one that serves.
+  /// The first of reg.methods that the device offers.
   const std::string& method() const noexcept { return method_; }
 
  private:
   bool in_chunks(Iov range) const noexcept;
-  /// Makes new keys.
+  /// Registers new MRs, bypassing the cache.
   MemHandle register_afresh(Iov range, Access access);
   MemHandle register_whole(Iov range, Access access);
   MemHandle register_chunks(Iov range, Access access);
@@ -38,7 +38,7 @@ class Registrar {
   uint64_t chunks_from_;
   uint64_t chunk_size_;
   bool bind_;
-  Handle<ibv_mr> implicit_;  ///< The whole address space, with no rights for peers.
+  Handle<ibv_mr> implicit_;  ///< The implicit ODP MR: the whole address space, with no remote access.
   std::shared_ptr<RegistrationCache> cache_;
   const GpuMemory* on_gpu_ = nullptr;  ///< Of the buffer that register_range() is working on.
 

@@ -53,7 +53,7 @@ ThreadCounts run_in_threads(size_t count, bool bind, const std::function<void(si
       throw;
     }
   };
-  std::vector<std::future<void>> running;  // Each waits for its thread as it goes.
+  std::vector<std::future<void>> running;  // Their destructors join the threads.
   try {
     for (size_t thread = 0; thread < threads; ++thread) {
       running.push_back(std::async(std::launch::async, take_work, thread));

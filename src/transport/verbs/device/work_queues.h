@@ -5,10 +5,10 @@
 
 #include "transport/verbs/device/device.h"
 
-// Steps that every transport on plain verbs takes, whatever its kind of queue pair.
+// Steps that every transport on plain verbs takes, whatever its kind of QP.
 namespace uctool {
 
-/// The most completion entries that one poll takes, and the most receives that one call posts.
+/// The most CQEs that one poll takes, and the most receive WRs that one call posts.
 inline constexpr size_t kVerbsBatch = 16;
 
 inline Handle<ibv_cq> create_completion_queue(const Device& device, size_t entries) {
@@ -28,7 +28,7 @@ inline ibv_sge to_sge(const Iov& iov) noexcept {
   return {reinterpret_cast<uintptr_t>(iov.data), static_cast<uint32_t>(iov.length), iov.lkey};
 }
 
-/// Returns how many entries it wrote. It skips the empty ones, which some devices take for 2 GiB.
+/// Returns how many SGEs it wrote. It skips empty entries, since some devices take a length of 0 for 2 GiB.
 [[gnu::always_inline]] inline int to_sges(ibv_sge* to, IovList iov) noexcept {
   int count = 0;
   for (const Iov& entry : iov) {
@@ -37,7 +37,7 @@ inline ibv_sge to_sge(const Iov& iov) noexcept {
   return count;
 }
 
-/// Posts linked requests, and ends the list at `last`. Returns 0 or errno.
+/// Posts a linked list of WRs, which it ends at `last`. Returns 0 or errno.
 [[gnu::always_inline]] inline int post_chain(ibv_qp* qp, ibv_send_wr& first, ibv_send_wr& last) noexcept {
   last.next = nullptr;
   ibv_send_wr* refused;

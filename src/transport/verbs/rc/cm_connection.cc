@@ -2,22 +2,49 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <ifaddrs.h>
 #include <rdma/rdma_cma.h>
 
-#include "transport/verbs/rc/cm_address.h"
+#include <algorithm>
+#include <tuple>
+
+#include "base/inet.h"
+#include "transport/verbs/device/facts.h"
 #include "transport/verbs/rc/rc_states.h"
 
 namespace uctool {
 namespace {
 
-using std::chrono::steady_clock;
-
 constexpr int kResolveMilliseconds = 4000;
 /// The longest silence while connections are being made.
 constexpr std::chrono::seconds kTimeout{8};
 
-/// Throws if PathEnd::only_peer forbids sending there. The device checks that for a GID, which is the same.
-void check_allowed(const Device& device, const cm::Ip& peer) {
+/// The addresses of this host that may be the port's, best first: on RoCE that of the chosen GID; then the
+/// control connection's; then routable before link-local, and IPv4 before IPv6.
+std::vector<inet::SocketAddress> candidate_addresses(const Device& device) {
+  ifaddrs* first = nullptr;
+  check_system(getifaddrs(&first), "getifaddrs");
+  const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> all(first, freeifaddrs);
+  std::vector<inet::SocketAddress> addresses;
+  for (const ifaddrs* entry = first; entry != nullptr; entry = entry->ifa_next) {
+    const sockaddr* address = entry->ifa_addr;
+    if (address == nullptr || (address->sa_family != AF_INET && address->sa_family != AF_INET6)) continue;
+    addresses.push_back(inet::socket_address(inet::ip_of(address), 0, inet::scope_of(address)));
+  }
+  const auto rank = [&](const inet::SocketAddress& address) {
+    const inet::Ip ip = inet::ip_of(&address.any);
+    return std::tuple{ip == load<inet::Ip>(device.address().gid), inet::text(ip) == device.path().ip,
+                      !GidFacts{.address = ip}.link_local(), inet::is_v4(ip)};
+  };
+  std::stable_sort(
+      addresses.begin(), addresses.end(),
+      [&](const inet::SocketAddress& a, const inet::SocketAddress& b) { return rank(a) > rank(b); });
+  return addresses;
+}
+
+/// Throws if PathEnd::only_peer forbids that address. Device::route_to() makes the check, on a GID of equal
+/// form.
+void check_allowed(const Device& device, const inet::Ip& peer) {
   PortAddress port{};
   store(port.gid, peer);
   (void)device.route_to(port);
@@ -39,11 +66,11 @@ CmListener::CmListener(const ReliableIface& iface) : iface_(iface), channel_(rdm
   check_system(rdma_listen(id_.get(), static_cast<int>(kMaxEndpoints)), "rdma_listen");
 }
 
-/// Only binding tells which RDMA port an address belongs to.
+/// Tries each address in turn, since only rdma_bind_addr tells which RDMA port one belongs to.
 CmId CmListener::bind(const CmAddress* like) const {
   const PathEnd& path = iface_.config().path;
-  for (cm::SocketAddress address : cm::candidate_addresses(iface_.device())) {
-    if (like != nullptr && cm::is_v4(like->ip) != (address.any.sa_family == AF_INET)) continue;
+  for (inet::SocketAddress address : candidate_addresses(iface_.device())) {
+    if (like != nullptr && inet::is_v4(like->ip) != (address.any.sa_family == AF_INET)) continue;
     rdma_cm_id* made = nullptr;
     check_system(rdma_create_id(channel_.get(), &made, nullptr, RDMA_PS_TCP), "rdma_create_id");
     CmId id(made);
@@ -59,11 +86,11 @@ CmId CmListener::bind(const CmAddress* like) const {
   }
   throw Error(Fault::kCannotStart,
               fmt::format("rdma_cm needs an IP address on {}:{}{}, and it has none", path.device, path.port,
-                          like != nullptr ? " that can reach " + cm::text(like->ip) : ""),
+                          like != nullptr ? " that can reach " + inet::text(like->ip) : ""),
               "give its network interface an address; on InfiniBand that is the IPoIB interface");
 }
 
-void CmListener::extend_deadline() noexcept { deadline_ = steady_clock::now() + kTimeout; }
+void CmListener::extend_deadline() noexcept { deadline_ = Clock::now() + kTimeout; }
 
 unsigned CmListener::poll() noexcept {
   unsigned events = 0;
@@ -73,14 +100,14 @@ unsigned CmListener::poll() noexcept {
     const bool request = copy.event == RDMA_CM_EVENT_CONNECT_REQUEST;
     const bool has_token = request && copy.param.conn.private_data_len >= sizeof(uint64_t);
     const uint64_t token = has_token ? load<uint64_t>(copy.param.conn.private_data) : 0;
-    rdma_ack_cm_event(event);  // First, since destroying an id waits for it.
+    rdma_ack_cm_event(event);  // Before handling it, since rdma_destroy_id waits for the ack.
     if (request) {
       on_request(CmId(copy.id), token);
     } else if (copy.id->context != nullptr) {
       static_cast<CmConnection*>(copy.id->context)->on_event(copy.event, copy.status);
     }
   }
-  if (events == 0 && busy() && steady_clock::now() > deadline_) {
+  if (events == 0 && busy() && Clock::now() > deadline_) {
     for (const auto& [token, connection] : connections_) {
       if (connection->pending_) connection->give_up(fmt::format("no answer for {} s", kTimeout.count()));
     }
@@ -97,14 +124,15 @@ void CmListener::on_request(CmId id, uint64_t token) noexcept {
   CmConnection& connection = *found->second;
   id->context = &connection;
   connection.id_ = std::move(id);
-  connection.on_event(RDMA_CM_EVENT_CONNECT_REQUEST, 0);  // If it comes before start(), that answers it.
+  // Before start() this does nothing; start() accepts.
+  connection.on_event(RDMA_CM_EVENT_CONNECT_REQUEST, 0);
 }
 
 CmConnection::CmConnection(CmListener& listener, ibv_qp* qp, SendTracker& tracker)
     : listener_(listener),
       qp_(qp),
       tracker_(tracker),
-      address_{cm::ip_of(rdma_get_local_addr(listener.id_.get())),
+      address_{inet::ip_of(rdma_get_local_addr(listener.id_.get())),
                ntohs(rdma_get_src_port(listener.id_.get())), random_word() | 1} {
   listener_.connections_[address_.token] = this;
 }
@@ -134,14 +162,14 @@ bool CmConnection::start(const CmAddress& peer, const ReliableAddress& own_facts
   } else if (address_.token < peer.token) {
     id_ = listener_.bind(&peer);
     id_->context = this;
-    const uint32_t scope = cm::is_v4(peer.ip) ? 0 : id_->route.addr.src_sin6.sin6_scope_id;
-    cm::SocketAddress to = cm::socket_address(peer.ip, static_cast<uint16_t>(peer.port), scope);
+    const uint32_t scope = inet::is_v4(peer.ip) ? 0 : id_->route.addr.src_sin6.sin6_scope_id;
+    inet::SocketAddress to = inet::socket_address(peer.ip, static_cast<uint16_t>(peer.port), scope);
     check_system(rdma_resolve_addr(id_.get(), nullptr, &to.any, kResolveMilliseconds), "rdma_resolve_addr");
   }
   return true;
 }
 
-/// Once it is made, a connection's end shows in its completions, as it does without the connection manager.
+/// Once a connection is established, its loss shows in CQEs, as it does without rdma_cm.
 void CmConnection::on_event(int type, int status) noexcept {
   if (type == RDMA_CM_EVENT_DISCONNECTED) rdma_disconnect(id_.get());
   if (!pending_) return;
@@ -160,7 +188,7 @@ void CmConnection::step(int type, int status) {
       return;
     case RDMA_CM_EVENT_ROUTE_RESOLVED: return send_request_or_reply(/*request=*/true);
     case RDMA_CM_EVENT_CONNECT_REQUEST: return send_request_or_reply(/*request=*/false);
-    case RDMA_CM_EVENT_CONNECT_RESPONSE:  // Not on iWARP, where the kernel moves the queue pair.
+    case RDMA_CM_EVENT_CONNECT_RESPONSE:  // Not on iWARP, where the kernel moves the QP.
       for (const ibv_qp_state state : {IBV_QPS_INIT, IBV_QPS_RTR, IBV_QPS_RTS}) move_to(state);
       check_system(rdma_establish(id_.get()), "rdma_establish");
       [[fallthrough]];
@@ -187,13 +215,13 @@ void CmConnection::send_request_or_reply(bool request) {
     check_system(rdma_connect(id_.get(), &parameters), "rdma_connect");
     return;
   }
-  check_allowed(listener_.iface_.device(), cm::ip_of(rdma_get_peer_addr(id_.get())));
+  check_allowed(listener_.iface_.device(), inet::ip_of(rdma_get_peer_addr(id_.get())));
   move_to(IBV_QPS_RTR);
   move_to(IBV_QPS_RTS);
   check_system(rdma_accept(id_.get(), &parameters), "rdma_accept");
 }
 
-/// The queue pair is not librdmacm's, since that would have to be in librdmacm's own device context.
+/// Modifies the QP by hand, since a QP that librdmacm manages must be in librdmacm's own device context.
 void CmConnection::move_to(ibv_qp_state state) {
   ibv_qp_attr attributes{};
   attributes.qp_state = state;
@@ -212,10 +240,10 @@ void CmConnection::finish() noexcept {
 
 void CmConnection::give_up(std::string_view why) noexcept {
   finish();
-  (void)tracker_.owner->fail(
-      Status::kPeerLost,
-      fmt::format("rdma_cm could not connect {} to {}: {}", cm::text(address_.ip), cm::text(peer_.ip), why),
-      0, Cause::kRdmaCm);
+  (void)tracker_.owner->fail(Status::kPeerLost,
+                             fmt::format("rdma_cm could not connect {} to {}: {}", inet::text(address_.ip),
+                                         inet::text(peer_.ip), why),
+                             0, Cause::kRdmaCm);
 }
 
 }  // namespace uctool

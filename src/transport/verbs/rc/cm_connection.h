@@ -1,23 +1,23 @@
 #pragma once
 
 #include <array>
-#include <chrono>
 #include <map>
 #include <memory>
 
+#include "base/clock.h"
 #include "transport/verbs/reliable/reliable_iface.h"
 
 struct rdma_cm_id;
 struct rdma_event_channel;
 
-// Connecting RC queue pairs through librdmacm. Nothing here blocks.
+// Connecting RC QPs through librdmacm. Nothing here blocks.
 namespace uctool {
 
 /// Where an interface listens for one of its endpoints.
 struct CmAddress {
   std::array<uint8_t, 16> ip;  ///< IPv4 is mapped into IPv6.
   uint64_t port;
-  uint64_t token;  ///< Random. A request must carry it, and the end with the smaller one asks.
+  uint64_t token;  ///< Random. A connection request must carry it; the smaller token's end connects.
 };
 
 struct CmDelete {
@@ -41,7 +41,7 @@ class CmListener {
  private:
   friend class CmConnection;
 
-  /// An id on one of the port's addresses: of the family of `like`, if that is given.
+  /// An rdma_cm_id bound to one of the port's addresses: of the family of `like`, if that is given.
   CmId bind(const CmAddress* like) const;
   void on_request(CmId id, uint64_t token) noexcept;
   void extend_deadline() noexcept;
@@ -52,10 +52,10 @@ class CmListener {
   std::map<uint64_t, CmConnection*> connections_;  ///< By token.
   size_t pending_ = 0;
   uint64_t established_ = 0;
-  std::chrono::steady_clock::time_point deadline_;
+  Time deadline_;
 };
 
-/// Connects one queue pair. Until that is done, its tracker has no room.
+/// Connects one QP through rdma_cm. Until that is done, its SendTracker has no room for posts.
 class CmConnection {
  public:
   CmConnection(CmListener& listener, ibv_qp* qp, SendTracker& tracker);

@@ -13,7 +13,7 @@ struct RcAddress {
   CmAddress managed;  ///< All zeros without the connection manager.
 };
 
-/// An endpoint with a reliable-connected queue pair of its own.
+/// An endpoint with an RC QP of its own.
 template <class Queue>
 class RcEndpoint final : public ReliablePoster<RcEndpoint<Queue>, Queue> {
  public:
@@ -37,8 +37,8 @@ class RcEndpoint final : public ReliablePoster<RcEndpoint<Queue>, Queue> {
     tx_queue_.discard();
   }
 
-  /// Call it before address(). connect() then only starts the connection: posts find no resource until
-  /// progress() has finished it, and flush() waits for that.
+  /// Makes the endpoint use rdma_cm; call it before address(). connect() then only starts the connection:
+  /// posts return kNoResource until progress() has finished it, and flush() waits for that.
   void connect_through(CmListener& listener) { managed_.emplace(listener, qp_.get(), tx_queue_); }
 
   Blob address() const override {

@@ -1,7 +1,8 @@
 #include "transport/verbs/rc/rc_states.h"
-#include "transport/verbs/reliable/settings.h"
 
 #include <bit>
+
+#include "transport/verbs/reliable/settings.h"
 
 namespace uctool {
 
@@ -27,7 +28,7 @@ uint8_t reads_at_once(const Device& device, uint32_t peer_max_reads) {
 void set_timeout_and_retries(const Settings& settings, ibv_qp_attr& attributes) {
   attributes.timeout = static_cast<uint8_t>(settings.number(kIbTimeout));
   attributes.retry_cnt = static_cast<uint8_t>(settings.number(kIbRetryCount));
-  attributes.rnr_retry = 7;  // Without limit; credits keep the receiver from running dry.
+  attributes.rnr_retry = 7;  // Infinite; credits keep the peer's SRQ from running dry.
 }
 
 void move_to_init(const Device& device, ibv_qp* qp, bool responds) {
@@ -66,7 +67,7 @@ void move_to_rts(const ReliableIface& iface, ibv_qp* qp, uint32_t psn, uint32_t 
 void move_to_error(ibv_qp* qp) noexcept {
   ibv_qp_attr attributes{};
   attributes.qp_state = IBV_QPS_ERR;
-  ibv_modify_qp(qp, &attributes, IBV_QP_STATE);  // It fails only if the device is gone, which also stops it.
+  ibv_modify_qp(qp, &attributes, IBV_QP_STATE);  // Fails only if the device is gone.
 }
 
 void connect_rc(const ReliableIface& iface, ibv_qp* qp, const ReliableAddress& self,

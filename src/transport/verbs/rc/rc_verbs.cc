@@ -20,15 +20,15 @@ class RcVerbsIface final : public ReliableIface {
       return ibv_create_qp_ex(device().context(), &attributes);
     });
     set_caps(max_inline_, max_sge_, standard_atomics());
-    // Reads may have a lower limit of their own; 0 means that the driver does not say.
+    // RDMA reads may take fewer SGEs; 0 means that the driver does not say.
     if (limits.max_sge_rd > 0)
       caps_.max_iov = std::min(caps_.max_iov, static_cast<size_t>(limits.max_sge_rd));
 
     std::vector<uint64_t> slots(receive_slots() - 1);
     std::iota(slots.begin(), slots.end(), 0);
     check_verbs(post_receives(slots), "ibv_post_srq_recv");
-    // mlx5_parse_cqe takes a short reply from the wrong half of a 128-byte entry, and a long one from a byte
-    // before the entry, so gets would be wrong.
+    // libmlx5's mlx5_parse_cqe takes a short reply from the wrong half of a 128-byte CQE, and a long one from
+    // a byte before the CQE, so gets would be wrong.
     if (max_inline_reply() > 32) {
       throw unsupported(
           "ib.tx_inline_resp=64 needs completion entries of 128 bytes, whose replies libmlx5 misreads",
@@ -61,8 +61,8 @@ class RcVerbsIface final : public ReliableIface {
     return all;
   }
 
-  /// Destroying a queue pair makes a provider drop its entries unseen, and with them their receive buffers.
-  /// So all entries are taken out first; the next poll handles them.
+  /// Destroying a QP makes the provider drop its CQEs unseen, and their SRQ buffers would never be posted
+  /// again. So all receive CQEs are taken out first; the next polls handle them.
   void quiesce(ibv_qp* qp) noexcept override {
     move_to_error(qp);
     for (ibv_wc entry{}; ibv_poll_cq(receive_cq(), 1, &entry) == 1;) taken_.push(entry);

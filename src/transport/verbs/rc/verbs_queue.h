@@ -101,7 +101,7 @@ class VerbsQueue {
   ibv_qp* qp_;
   unsigned flags_ = 0;
   Slot* next_ = nullptr;
-  std::array<Slot, SendTracker::kBatch + 1> slots_{};  ///< The last is only linked to.
+  std::array<Slot, SendTracker::kBatch + 1> slots_{};  ///< The last is only pointed to.
 };
 
 }  // namespace uctool

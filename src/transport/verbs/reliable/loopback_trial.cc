@@ -1,13 +1,12 @@
 #include "transport/verbs/reliable/loopback_trial.h"
 
 #include <algorithm>
-#include <chrono>
 #include <thread>
+
+#include "base/clock.h"
 
 namespace uctool {
 namespace {
-
-using std::chrono::steady_clock;
 
 /// No two bytes are alike, so any mistake in byte order, width or carry shows.
 constexpr uint64_t kBefore = 0x8192a3b4c5d6e7f8;
@@ -26,12 +25,12 @@ Endpoint& LoopbackTrial::endpoint() {
 
 LoopbackTrial::Result LoopbackTrial::finish(Status posted, const Completion& done, const bool& arrived) {
   if (!accepted(posted)) return Result::kRefused;
-  const auto deadline = steady_clock::now() + std::chrono::seconds(5);
+  const auto deadline = Clock::now() + std::chrono::seconds(5);
   while (done.count != 0 ||
          (!failed(scratch_->status()) && (!arrived || scratch_->flush(nullptr) != Status::kOk))) {
     if (iface_.progress() != 0) continue;
     std::this_thread::yield();
-    if (steady_clock::now() > deadline) (void)scratch_->fail(Status::kPeerLost, "no answer");
+    if (Clock::now() > deadline) (void)scratch_->fail(Status::kPeerLost, "no answer");
   }
   const Status status = scratch_->status();
   silent_ = status == Status::kPeerLost;

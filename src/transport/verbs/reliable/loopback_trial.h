@@ -16,7 +16,7 @@ class LoopbackTrial {
     kRight,
     kWrong,    ///< It completed, with the wrong bytes.
     kRefused,  ///< It completed with an error.
-    kSilent,   ///< No answer came. The port does not loop back then, and all later trials say so at once.
+    kSilent,   ///< No CQE came: the port does not loop back. All later trials return this at once.
   };
 
   explicit LoopbackTrial(Iface& iface) : iface_(iface), word_(iface, sizeof(uint64_t), Access::kReadWrite) {}
@@ -30,7 +30,7 @@ class LoopbackTrial {
   static constexpr size_t kBytes = 10'000;
 
   Endpoint& endpoint();
-  /// Waits until the operation is visible to this CPU, and `arrived`. Returns kRight if it completed.
+  /// Waits until the operation is visible to this CPU and `arrived` is set. Returns kRight if it completed.
   Result finish(Status posted, const Completion& done, const bool& arrived);
   void on_message(Endpoint& from, const Message& message) noexcept;
 

@@ -14,7 +14,7 @@ namespace {
 /// Credits come back half a window or more at a time, so two such messages may be on their way at once.
 constexpr size_t kCreditMessages = 2;
 constexpr size_t kMinWindow = 2;
-/// Buffers that are not in the queue: those of the poll under way, and the tail of mlx5's linked list.
+/// Receive buffers that are not in the SRQ: those of the poll under way, and the tail of mlx5's linked list.
 constexpr size_t kUnposted = ReliableIface::kPollBatch + 1;
 constexpr size_t kMaxBounceBytes = 16 << 20;
 
@@ -37,7 +37,7 @@ size_t inline_reply_size(const IfaceConfig& config, const Device& device) {
       fmt::format("ib.tx_inline_resp={} needs an mlx5 device, and {} is none", size, config.path.device));
 }
 
-/// An entry holds a reply of up to half its size.
+/// A CQ whose CQEs are twice the size of `inline_reply`, which scatter-to-CQE needs.
 Handle<ibv_cq> create_cq(const Device& device, size_t entries, size_t inline_reply = 0) {
   if (inline_reply == 0) return create_completion_queue(device, entries);
   device.require(entries, device.limits().max_cqe, "completion queue entries");
@@ -72,7 +72,7 @@ ReliableIface::ReliableIface(const IfaceConfig& config, const Device::Opener& op
       small_buffers_(device(), std::min(in_flight(config), kMaxBounceBytes / kSmallBuffer), kSmallBuffer),
       segments_(device(), std::min(in_flight(config), std::max<size_t>(2, kMaxBounceBytes / segment_)),
                 sizeof(AmHeader) + segment_),
-      // A queue pair that fails gives an entry for every operation, signalled or not.
+      // A QP in the error state gives a CQE for every WQE, signalled or not.
       send_cq_(create_cq(device(), in_flight(config), max_inline_reply_)),
       receive_cq_(create_cq(device(), receive_slots_ - 1)),
       srq_(create_srq(device(), receive_slots_)),
@@ -88,7 +88,7 @@ Handle<ibv_qp> ReliableIface::create_qp(ibv_qp_init_attr_ex attributes, mlx5dv_q
   }
   Handle<ibv_qp> qp(direct.comp_mask == 0 ? ibv_create_qp_ex(device().context(), &attributes)
                                           : mlx5dv_create_qp(device().context(), &attributes, &direct));
-  // A provider may need more room for each request than max_qp_wr allows for.
+  // A provider may refuse a depth within max_qp_wr, if the WQEs are large.
   if (!qp)
     throw call_failed("ibv_create_qp", errno, errno == EINVAL ? "try a smaller --tx-depth" : "")
         .because(Cause::kVerbsCall);
@@ -112,7 +112,7 @@ void ReliableIface::learn_reply_order(LoopbackTrial& trial) {
                             trial.silent() ? "got no answer" : "was wrong in either byte order"),
                 "use --set ib.tx_inline_resp=0");
   }
-  // Atomics of 32 bits are masked ones, and those are emulated if they go on failing.
+  // 32-bit atomics are masked atomics, which are emulated if they fail their own trial.
   if (!find(4, kBigEndianWord32, kWord32)) atomic_replies_[0] = kBigEndianWord32;
 }
 
@@ -135,7 +135,7 @@ void ReliableIface::set_caps(size_t max_inline, size_t max_sge, uint16_t atomics
     caps_.limit(Transfer::kAm, Layout::kShortIov) = max_short - sizeof(AmHeader);
   }
   if (max_sge < 2) throw Error(Fault::kCannotStart, config().path.device + " cannot gather from two buffers");
-  caps_.max_iov = max_sge - 1;  // One entry is for the header of am_zcopy.
+  caps_.max_iov = max_sge - 1;  // One SGE is for the header of am_zcopy.
   caps_.max_header = kSmallBuffer - sizeof(AmHeader);
   caps_.atomics = atomics;
   caps_.one_sided = true;
@@ -177,7 +177,7 @@ void ReliableIface::on_message(const std::byte* data, size_t length, size_t slot
   if (length - sizeof header > segment_ || !header.intact() || !known_id || index >= endpoints().size()) {
     return on_damaged("am operation", received_ - 1, length, {data, sizeof header});
   }
-  // A delivery that is lost must not pass for a repeat of this one.
+  // Clear the header, or a later receive whose data never landed would pass for a repeat of this one.
   store(receive_buffer(slot).data, uint64_t{0});
 
   auto* endpoint = static_cast<ReliableEndpoint*>(endpoints()[index]);

@@ -18,8 +18,8 @@ class ReliableIface;
 struct AmHeader {
   static constexpr AmId kCreditsOnly = 0xff;
 
-  /// Fields: id, credits returned, the receiver's endpoint name, and a check that is the xor of those three.
-  /// So the part that never changes on a connection can be encoded once.
+  /// The fields are the handler's id, the credits returned, the receiver's endpoint name, and a check that is
+  /// their xor. So the part that never changes on a connection can be encoded once.
   static uint64_t addressed_to(uint64_t endpoint) noexcept {
     return endpoint << 32 | (endpoint ^ kSeal) << 48;
   }
@@ -38,24 +38,24 @@ struct AmHeader {
   static constexpr uint16_t kSeal = 0xa55a;
 };
 
-/// What every reliable endpoint tells its peer, whatever kind of queue pair it has.
+/// What every reliable endpoint tells its peer, whatever kind of QP it has.
 struct ReliableAddress {
   PortAddress port;
   uint64_t flush_address;  ///< A byte that the peer reads to flush.
   uint32_t flush_rkey;
   uint32_t qp_number;
   uint32_t psn;
-  uint32_t endpoint;  ///< Its name; see ReliableEndpoint.
+  uint32_t endpoint;  ///< The endpoint's ReliableEndpoint::name_.
   uint32_t window;    ///< Messages that the peer may send before it gets credits back.
   uint32_t segment;
   uint32_t max_message;
-  uint32_t max_reads;  ///< Reads and atomics that this end answers at once.
+  uint32_t max_reads;  ///< This end's max_dest_rd_atomic.
   uint32_t atomics;
   uint32_t unused;
 };
 
 /// The part of a reliable endpoint that does not depend on how work requests are written: its peer's
-/// facts, and the credits that keep the peer's shared receive queue from running dry.
+/// facts, and the credits that keep the peer's SRQ from running dry.
 class ReliableEndpoint : public Endpoint {
  public:
   ~ReliableEndpoint() override;
@@ -83,19 +83,19 @@ class ReliableEndpoint : public Endpoint {
  private:
   friend class ReliableIface;
 
-  /// Its index, and above that a count of the endpoints that have had the index, so that a late message for
-  /// one of those is not taken for its own.
+  /// What messages address it by: its index, and above that a count of the endpoints that have had the index,
+  /// so that a late message for one of those is dropped.
   uint16_t name_;
   uint64_t addressed_ = 0;  ///< AmHeader::addressed_to() the peer.
   uint16_t owed_ = 0;
-  bool queued_ = false;  ///< In the interface's list of those that owe many credits.
+  bool queued_ = false;  ///< Whether it is in ReliableIface::owing_.
 };
 
-/// What rc_verbs and the mlx5 transports share: two completion queues, a shared receive queue, and bounce
-/// buffers. A subclass posts and polls them.
+/// What rc_verbs and the mlx5 transports share: a send CQ, a receive CQ, an SRQ, and bounce buffers. A
+/// subclass posts to the queues and polls them.
 class ReliableIface : public DeviceIface {
  public:
-  /// The most receive entries that one poll handles before it posts their buffers again.
+  /// The most receive CQEs that one poll handles before it posts their buffers again.
   static constexpr size_t kPollBatch = 16;
   static constexpr size_t kSmallBuffer = 128;
 
@@ -103,7 +103,8 @@ class ReliableIface : public DeviceIface {
   ibv_cq* receive_cq() const noexcept { return receive_cq_.get(); }
   ibv_srq* srq() const noexcept { return srq_.get(); }
 
-  /// For one of up to IfaceConfig::max_endpoints send queues, which no other live one may share `index` with.
+  /// A tracker for a send queue. `index` is below IfaceConfig::max_endpoints, and unique among the live
+  /// queues.
   SendTracker make_tracker(size_t index) const {
     return {config().tx_depth, {replies_.at(index), 0, replies_.lkey()}};
   }
@@ -114,17 +115,17 @@ class ReliableIface : public DeviceIface {
   /// Where replies that nobody wants are put.
   Iov discard(size_t length) const noexcept { return {sink_.at(0), length, sink_.lkey()}; }
 
-  /// The longest reply that comes in a completion entry.
+  /// The longest read or atomic reply that is scattered to a CQE; 0 for none.
   size_t max_inline_reply() const noexcept { return max_inline_reply_; }
   /// How the reply to an atomic of this width is to be read.
   SendRecord::Reply atomic_reply(size_t bytes) const noexcept { return atomic_replies_[bytes / 8]; }
   void count_indirect_atomic() noexcept { ++totals_.indirect_atomics; }
 
-  /// Routes a queue pair's send completions to a tracker.
+  /// Routes a QP's send CQEs to a tracker.
   void watch(uint32_t qp_number, SendTracker& tracker);
-  /// For a queue pair that is about to be destroyed.
+  /// Call it just before destroying a QP.
   virtual void quiesce(ibv_qp* /*qp*/) noexcept {}
-  /// For a queue pair that was destroyed. Its number may be used again.
+  /// Call it just after destroying a QP, whose number may be used again.
   virtual void forget(uint32_t qp_number) noexcept;
 
   Counters counters() const override;
@@ -132,9 +133,9 @@ class ReliableIface : public DeviceIface {
  protected:
   ReliableIface(const IfaceConfig& config, const Device::Opener& open);
 
-  /// Makes a queue pair that sends. `direct` is for mlx5 devices only.
+  /// Makes a QP that sends. `direct` is for mlx5 devices only.
   Handle<ibv_qp> create_qp(ibv_qp_init_attr_ex attributes, mlx5dv_qp_init_attr direct = {});
-  /// Finds the byte order of atomic replies that come in a completion entry.
+  /// Finds the byte order of atomic replies that come in a CQE.
   void learn_reply_order(LoopbackTrial& trial);
 
   /// `max_inline` is what one work request can hold, transport header included.
@@ -142,7 +143,7 @@ class ReliableIface : public DeviceIface {
   /// The atomics of plain verbs, if the device has them.
   uint16_t standard_atomics() const;
 
-  /// Null once the queue pair is destroyed, or its owner has failed.
+  /// Null once the QP is destroyed, or its owner has failed.
   SendTracker* tracker_of(uint32_t qp_number) noexcept;
   [[gnu::cold]] void on_error(uint32_t qp_number, ibv_wc_status status, uint32_t vendor_error) noexcept;
 
@@ -152,9 +153,9 @@ class ReliableIface : public DeviceIface {
     return {receive_buffers_.at(slot) + 64 - sizeof(AmHeader), sizeof(AmHeader) + segment_,
             receive_buffers_.lkey()};
   }
-  /// Handles one received message. `data` is in the slot's buffer, unless the completion entry holds it.
+  /// Handles one received message. `data` is in the slot's buffer, unless the CQE holds it.
   void on_message(const std::byte* data, size_t length, size_t slot) noexcept;
-  /// Call it after each poll, once the buffers are posted again.
+  /// Sends the credits that are due. Call it after each poll, once the buffers are posted again.
   void return_credits() noexcept {
     if (!owing_.empty()) send_owed_credits();
   }

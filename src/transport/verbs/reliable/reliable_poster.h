@@ -8,10 +8,10 @@
 namespace uctool {
 
 /// The operations of a reliable endpoint, for any kind of send queue. `Self` provides:
-///  - `TxQueue<Queue>* claim()`: a lane with room for one more operation of this endpoint, or null;
-///  - `TxQueue<Queue>* tx_queue()`: the lane that holds this endpoint's outstanding operations, or null;
+///  - `TxQueue<Queue>* claim()`: a TxQueue with room for one more operation of this endpoint, or null;
+///  - `TxQueue<Queue>* tx_queue()`: the TxQueue that holds this endpoint's outstanding operations, or null;
 ///  - `bool has_turn()`: whether claim() need look no further than tx_queue();
-///  - `kAwaitsAll`: whether every doorbell needs a completion entry.
+///  - `kAwaitsAll`: whether every doorbell needs a CQE.
 template <class Self, class Queue>
 class ReliablePoster : public ReliableEndpoint {
  public:
@@ -132,14 +132,14 @@ class ReliablePoster : public ReliableEndpoint {
 
 #undef UCTOOL_POST
 
-  /// Writes and sends are ordered already. The fence bit holds the next operation, of whatever kind,
-  /// until earlier reads and atomics have finished.
+  /// Writes and sends are ordered already. The fence bit holds the next WQE, of whatever kind, until earlier
+  /// reads and atomics have finished.
   void fence() noexcept final {
     if (TxQueue<Queue>* tx_queue = self().tx_queue()) tx_queue->queue.fence();
   }
 
-  /// An acknowledgement says only that the peer's NIC has the data. A read behind it cannot be answered
-  /// until the NIC's earlier writes have reached memory.
+  /// Flushes with an RDMA read. An ACK says only that the peer's NIC has the data, whereas a read cannot be
+  /// answered until that NIC's earlier writes have reached memory.
   Status flush(Completion* completion) noexcept final {
     if (failed(status())) return status();
     push();
@@ -168,7 +168,7 @@ class ReliablePoster : public ReliableEndpoint {
   [[gnu::always_inline]] bool posts_alone() noexcept {
     return !corked() && self().has_turn() && self().tx_queue()->queue.usually_plain();
   }
-  /// For a caller that has a Batch open, to the same end.
+  /// Tells the compiler that a Batch is open, so that posts are compiled without the unbatched path.
   [[gnu::always_inline]] void assume_batch() const noexcept {
     if (!corked()) __builtin_unreachable();
   }
@@ -176,7 +176,8 @@ class ReliablePoster : public ReliableEndpoint {
  protected:
   using ReliableEndpoint::ReliableEndpoint;
 
-  /// A `Self` that changes lanes says so, for flush() to know whether anything was posted since the last.
+  /// A `Self` that changes TxQueues calls these, so that flush() knows whether it has posted since the last
+  /// flush.
   void enter(const TxQueue<Queue>& tx_queue) noexcept { flushed_ = tx_queue.posted(); }
   void leave(const TxQueue<Queue>& tx_queue) noexcept { unflushed_ |= tx_queue.posted() != flushed_; }
   /// Makes the next flush() go to the peer, though nothing was posted.
@@ -237,7 +238,7 @@ class ReliablePoster : public ReliableEndpoint {
     (void)fail(Status::kIoError, call_failed("ibv_post_send", code).what());
   }
 
-  /// A reply that fits in a completion entry gets one of its own, so that all such replies come one way.
+  /// Signals a read or atomic whose reply fits in a CQE, since only a signalled WQE gets scatter-to-CQE.
   [[gnu::always_inline]] void expect_reply(Post& op, size_t length) noexcept {
     op.own_entry = length - 1 < iface_.max_inline_reply();
   }
@@ -278,7 +279,7 @@ class ReliablePoster : public ReliableEndpoint {
     (void)post([&](Post& op) { return send_bounced(op, AmHeader::kCreditsOnly, {}, {}, nullptr); });
   }
 
-  uint32_t flushed_ = 0;  ///< The number of the last flush.
+  uint32_t flushed_ = 0;  ///< TxQueue::posted() at the last flush or enter().
   bool unflushed_ = false;
   Completion flushing_;
 };

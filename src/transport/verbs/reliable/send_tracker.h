@@ -9,10 +9,10 @@
 
 namespace uctool {
 
-/// What is left to do when an operation ends. Posts write only the fields that count.
+/// What is left to do when an operation completes. A post writes only the fields that its `reply` needs.
 struct alignas(64) SendRecord {
-  /// Where its bytes are: nowhere; in a bounce buffer that only goes back, or that holds some for
-  /// `destination`; or in the tracker's reply word.
+  /// kNone: nothing to copy. kBounce: free the bounce buffer. kBytes: copy it to `destination` first. The
+  /// others: copy an atomic's reply word to `destination`, from that width and byte order.
   enum class Reply : uint8_t { kNone, kBounce, kBytes, kWord64, kBigEndianWord64, kWord32, kBigEndianWord32 };
 
   Completion* completion;
@@ -28,11 +28,11 @@ struct alignas(64) SendRecord {
   }
 };
 
-/// Counts the operations in one send queue, decides which ask for a completion entry, and finishes them.
-/// A queue completes in order, so one entry finishes every operation up to its own.
+/// Counts the operations in one send queue, decides which WQEs are signalled, and finishes them. A send queue
+/// completes in order, so one CQE finishes every operation up to its own.
 class SendTracker {
  public:
-  /// The most operations that share a doorbell and a completion entry.
+  /// The most operations that share a doorbell and a CQE.
   static constexpr uint32_t kBatch = 32;
 
   /// The registered bytes that a tracker needs for the replies of atomics: a word for each operation.
@@ -53,7 +53,7 @@ class SendTracker {
   uint32_t posted() const noexcept { return posted_; }
   uint32_t batch() const noexcept { return batch_; }
 
-  /// Whether an empty queue has any room. It has none while it is being connected.
+  /// Opens an empty queue to posts, or closes it, as rdma_cm does until the QP is connected.
   void set_open(bool open) noexcept { limit_ = posted_ + (open ? depth_ : 0); }
 
   void set_posted(uint32_t number) noexcept { posted_ = number; }
@@ -70,7 +70,7 @@ class SendTracker {
     return {replies_.data + size_t{number & reply_mask_} * sizeof(uint64_t), bytes, replies_.lkey};
   }
 
-  /// Whether `number`, the last operation of a doorbell, should ask for a completion entry.
+  /// Whether `number`, the last operation of a doorbell, should be signalled.
   bool signal_due(uint32_t number) const noexcept { return static_cast<int32_t>(number - signal_at_) >= 0; }
   void want_signal(uint32_t number) noexcept { signal_at_ = number; }
   void note_signal(uint32_t number) noexcept { signal_at_ = number + batch_; }
@@ -81,13 +81,13 @@ class SendTracker {
       const SendRecord record = records_.pop();
       if (status == Status::kOk) copy_reply(record);
       record.give_back();
-      limit_ = record.number + depth_;  // A completion may post, but not over what is yet to be finished.
+      limit_ = record.number + depth_;  // A callback may post, but only into the room freed so far.
       release(record.completion, status);
     }
     limit_ = number + depth_;
   }
 
-  /// Gives the bounce buffers back without a word to the callers, for an endpoint that is being destroyed.
+  /// Frees the bounce buffers and releases no completion, for an endpoint that is being destroyed.
   void discard() noexcept {
     limit_ = posted_ + depth_;
     while (!records_.empty()) records_.pop().give_back();

@@ -12,20 +12,19 @@ struct RemoteAddress {
 
 /// A send queue with its tracker.
 ///
-/// `Queue` writes work requests. write_inline, write, read, atomic, send_inline and send each return a
-/// `Request`, and fence() marks the next. signal() asks for a request's completion entry, and ring() hands
-/// a lone one to the device. hold() keeps one back, last_held() is the latest of those, and
-/// ring_doorbell_for_held() hands them all over. Ringing returns 0 or errno. kInlineWithGather says whether
-/// send_after_inline() exists.
+/// `Queue` writes WQEs. write_inline, write, read, atomic, send_inline and send each return a `Request`, and
+/// fence() marks the next. signal() asks for a request's CQE, and ring() rings the doorbell for a lone one.
+/// hold() keeps one back, last_held() is the latest of those, and ring_doorbell_for_held() posts them all.
+/// Ringing returns 0 or errno. kInlineWithGather says whether send_after_inline() exists.
 template <class Queue>
 struct TxQueue : SendTracker {
-  /// An operation on its way into the lane. It lives in registers, whereas after each store to a work
-  /// request the compiler must read the lane's members again.
+  /// An operation that is being posted. It lives in registers, whereas the compiler must load the TxQueue's
+  /// members again after each store to a WQE.
   struct Post {
     TxQueue& tx_queue;
     uint32_t number;
-    bool awaited;            ///< It, or a later one of its doorbell, must give a completion entry.
-    bool own_entry = false;  ///< It must give one itself.
+    bool awaited;            ///< It, or a later WQE of its doorbell, must be signalled.
+    bool own_entry = false;  ///< It must be signalled itself.
     typename Queue::Request request{};
 
     [[gnu::always_inline]] SendRecord& track(Completion* completion, SendRecord::Reply reply) noexcept {
@@ -34,8 +33,8 @@ struct TxQueue : SendTracker {
     }
   };
 
-  /// Rings for a post outside any batch. Returns 0 or errno, as the next two do. Where every post is awaited
-  /// nothing counts down to the next signal.
+  /// Rings the doorbell for a post outside any batch. Returns 0 or errno, as the next two do. With
+  /// `all_awaited` every post is signalled, so the distance to the next signal is not tracked.
   [[gnu::always_inline]] int submit_alone(const Post& post, bool all_awaited) noexcept {
     set_posted(post.number);
     if (post.awaited || post.own_entry || signal_due(post.number)) {
@@ -45,7 +44,7 @@ struct TxQueue : SendTracker {
     return queue.ring(post.request);
   }
 
-  /// Rings only if this post fills the batch.
+  /// Holds a post back, and rings the doorbell only if it fills the batch.
   [[gnu::always_inline]] int submit_batched(const Post& post) noexcept {
     if (post.own_entry) [[unlikely]] {
       queue.signal(post.request, post.number);

@@ -87,7 +87,7 @@ void Channel::find_losses(uint32_t seen, std::span<const std::byte> arrived) noe
       doubt = true;
     }
   }
-  // There may be no more traffic to settle it, and a probe's round trip is shorter than the time-out.
+  // A message may be lost or only reordered. Probe now: no more traffic may come to tell which.
   if (doubt && !std::exchange(hurried_, true)) probe();
 }
 
@@ -130,7 +130,7 @@ void Channel::tick(Clock::time_point now) noexcept {
   deadline_ = now + wait_;
 }
 
-/// Skips serials, so that the answer proves the loss of everything earlier that the peer lacks.
+/// Asks for a report. It skips serials, so that the answer proves the loss of all that the peer still lacks.
 void Channel::probe() noexcept {
   serial_ += kOvertaken - 1;
   asking_ = 1;

@@ -1,15 +1,13 @@
 #pragma once
 
-#include <chrono>
 #include <optional>
 #include <span>
 #include <vector>
 
+#include "base/clock.h"
 #include "transport/core/endpoint.h"
 
 namespace uctool::ud {
-
-using Clock = std::chrono::steady_clock;
 
 /// Starts every datagram. All of its numbers wrap.
 struct Header {
@@ -96,7 +94,7 @@ class Channel {
 
   /// `buffer` is the caller's name for where the datagram lies.
   Arrival receive(const Header& header, const std::byte* payload, uint32_t buffer) noexcept;
-  /// The buffer of a held message whose turn has come.
+  /// The buffer of a held message that is now next in sequence.
   std::optional<uint32_t> take_held() noexcept;
   /// Calls `give_back(buffer)` for each held message, and forgets them.
   template <class GiveBack>
@@ -107,7 +105,7 @@ class Channel {
     held_count_ = 0;
   }
 
-  /// Call it several times in each time-out. A probe may be due afterwards.
+  /// Runs the timer; call it several times in each time-out. A probe may be due afterwards.
   void tick(Clock::time_point now) noexcept;
 
  private:

@@ -14,7 +14,7 @@ namespace {
 /// A send completes as soon as it is on the wire, so only a stalled port takes this long.
 constexpr auto kDrainTimeout = std::chrono::seconds(5);
 
-/// Random, so that the device drops what was meant for an earlier owner of the queue pair's number. Keys
+/// The Q_Key is random, so that the device drops what was meant for an earlier owner of the QP number. Q_Keys
 /// with the top bit set are privileged.
 uint32_t random_qkey() { return static_cast<uint32_t>(random_word() >> 33); }
 
@@ -29,7 +29,7 @@ DatagramQueue::DatagramQueue(const Device& device, const QueueSizes& sizes)
       receive_bytes_(kGrh + device.path().mtu),
       scratch_(device, scratch_mask_ + 1, sizes.scratch_bytes),
       buffers_(device, sizes.receive_slots, lead_ + receive_bytes_),
-      // A queue pair that fails gives an entry for every send, signalled or not.
+      // A QP in the error state gives a CQE for every WQE, signalled or not.
       send_cq_(create_completion_queue(device, depth_ + kReserve)),
       receive_cq_(create_completion_queue(device, sizes.receive_slots)),
       spent_(sizes.receive_slots) {

@@ -15,13 +15,13 @@ struct Destination {
   uint32_t qkey = 0;
 };
 
-/// A UD queue pair with its completion queues and receive buffers. Sends are numbered from 1, and wrap.
-/// Those that share a doorbell share a completion entry.
+/// A UD QP with its CQs and receive buffers. Sends are numbered from 1, and wrap.
+/// Those that share a doorbell share a CQE.
 class DatagramQueue {
  public:
-  /// Send queue entries that only urgent datagrams may take, so that messages cannot crowd them out.
+  /// Send WQEs that only reports and retransmissions may take, so that new messages cannot crowd them out.
   static constexpr uint32_t kReserve = 8;
-  /// The device writes a routing header, or leaves room for one, before each datagram.
+  /// The device writes a GRH, or leaves room for one, before each received datagram.
   static constexpr size_t kGrh = 40;
 
   /// The byte at `aligned_offset` of each received datagram starts a cache line. Each send has
@@ -46,8 +46,8 @@ class DatagramQueue {
   /// Registered bytes that belong to the next send.
   Iov scratch() const noexcept { return {scratch_.at(added_ & scratch_mask_), 0, scratch_.lkey()}; }
 
-  /// Queues `head` and then `rest` as one datagram, and returns its number. It waits for ring(), or for
-  /// the send that finds the batch full.
+  /// Queues `head` and then `rest` as one datagram, and returns its number. It is posted by ring(), or by the
+  /// add() that finds the batch full.
   uint32_t add(const Destination& to, Iov head, IovList rest = {}) noexcept {
     if (unrung_ == kVerbsBatch) ring();
     ibv_send_wr& request = requests_[unrung_++];
@@ -62,12 +62,12 @@ class DatagramQueue {
   void ring() noexcept {
     if (unrung_ != 0) post_sends();
   }
-  /// For the latest send of some endpoint, or a recent one.
+  /// Whether a send is still waiting for ring(). `number` must be recent, since the numbers wrap.
   bool unrung(uint32_t number) const noexcept { return added_ - number < unrung_; }
   /// Whether the device may still read that send's buffers.
   bool sending(uint32_t number) const noexcept { return added_ - number < added_ - completed_; }
   void poll_sends() noexcept;
-  /// Returns once the device reads no buffer of any send. That takes nothing from the peer.
+  /// Waits for the CQEs of all sends, which does not depend on the peer.
   void drain() noexcept;
 
   /// The datagrams that have arrived, until the next call. Each wr_id is a slot to give back.
@@ -78,7 +78,7 @@ class DatagramQueue {
     if (spent_.size() == kVerbsBatch) post_receives();
   }
 
-  /// The first failure, after which the queue pair is of no use.
+  /// The first failure, after which the QP is of no use.
   Status status() const noexcept { return status_; }
   const std::string& failure() const noexcept { return failure_; }
   Cause cause() const noexcept { return cause_; }
@@ -90,7 +90,7 @@ class DatagramQueue {
   void activate(const PathEnd& path);
   void post_sends() noexcept;
   void post_receives() noexcept;
-  /// The entries before the first that failed.
+  /// Polls a CQ, and returns the CQEs before the first that failed.
   std::span<const ibv_wc> poll(ibv_cq* queue, Entries& entries) noexcept;
   [[gnu::cold]] void fail(Status status, std::string reason, Cause cause = Cause::kOther) noexcept;
 

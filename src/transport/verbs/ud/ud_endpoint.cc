@@ -5,7 +5,7 @@ namespace {
 
 constexpr uint32_t kMinMtu = 256;
 
-/// Changes if either endpoint is replaced.
+/// Header::token for one direction. It changes if either endpoint is replaced.
 constexpr uint32_t token_for(uint32_t receiver, uint32_t sender) { return receiver * 0x9e3779b1U + sender; }
 
 }  // namespace
@@ -161,7 +161,7 @@ bool UdEndpoint::stays_awake() noexcept {
 }
 
 void UdEndpoint::let_go() noexcept {
-  queue_.drain();  // The queue pair serves other endpoints, so it cannot be stopped.
+  queue_.drain();  // The QP serves other endpoints, so it cannot be stopped.
   channel_.drop_held([this](uint32_t slot) { queue_.give_back(slot); });
 }
 

@@ -13,10 +13,10 @@ struct UdAddress {
   uint32_t qkey;
   uint32_t endpoint;
   uint32_t window;
-  uint32_t nonce;  ///< Tells this endpoint from others that had its index. It is also its first number.
+  uint32_t nonce;  ///< Tells it from earlier endpoints of that index; also its first sequence number.
 };
 
-/// Joins a Channel to the interface's queue pair, and keeps each message until it is acknowledged.
+/// Joins a Channel to the interface's QP, and keeps each message until it is acknowledged.
 class UdEndpoint final : public Endpoint {
  public:
   explicit UdEndpoint(UdIface& iface);
@@ -102,7 +102,7 @@ class UdEndpoint final : public Endpoint {
     store(to, wire::sealed(header));
   }
 
-  /// Has the peer acknowledge all that was sent, without delay.
+  /// Asks the peer to acknowledge at once all that was sent.
   void ask() noexcept;
   /// Queues the retransmissions and the report that are due, as far as there is room.
   void send_due() noexcept;
@@ -111,7 +111,7 @@ class UdEndpoint final : public Endpoint {
   /// Stops using the callers' buffers and the interface's.
   void let_go() noexcept;
 
-  // For the interface. The numbers that these return are events.
+  // What the interface calls. Those that return a number return a count of events.
   bool accepts(const Header& header) const noexcept {
     return header.token == token_ && route_ && !failed(status());
   }

@@ -33,7 +33,7 @@ uint32_t choose_window(const IfaceConfig& config, const Device& device) {
   return static_cast<uint32_t>(std::min(wanted, (share - kProbeSlots) / 2));
 }
 
-DatagramQueue::QueueSizes shape_queue(const IfaceConfig& config, const Device& device, uint32_t window) {
+DatagramQueue::QueueSizes queue_sizes(const IfaceConfig& config, const Device& device, uint32_t window) {
   const size_t depth = std::min({size_t{config.max_endpoints} * config.tx_depth, kMaxSendQueue,
                                  static_cast<size_t>(device.limits().max_qp_wr) - DatagramQueue::kReserve});
   return {.depth = static_cast<uint32_t>(depth),
@@ -49,7 +49,7 @@ UdIface::UdIface(const IfaceConfig& config)
     : DeviceIface(config, ibv_open_device),
       window_(choose_window(config, device())),
       timeout_(std::chrono::microseconds(config.settings.number(kUdTimeoutUs))),
-      queue_(device(), shape_queue(config, device(), window_)) {
+      queue_(device(), queue_sizes(config, device(), window_)) {
   if (queue_.max_sge() < 2) throw unsupported(config.path.device + " cannot gather from two buffers");
   const size_t payload = config.path.mtu - sizeof(Header);
   caps_.limit(Transfer::kAm, Layout::kShort) = kMaxInline - sizeof(Header);
@@ -94,7 +94,7 @@ unsigned UdIface::on_datagram(const ibv_wc& entry) noexcept {
       (header.id >= kAmIds && header.id != Header::kReport)) {
     on_damaged("datagram", received_ - 1, length, {data, std::min(length, sizeof header)});
   } else {
-    // A delivery that is lost must not pass for a repeat of this one.
+    // Spoil the check, or a later receive whose data never landed would pass for a repeat of this one.
     store(data + offsetof(Header, check), ~header.check);
     auto* endpoint = static_cast<UdEndpoint*>(
         header.endpoint < endpoints().size() ? endpoints()[header.endpoint] : nullptr);

@@ -7,7 +7,7 @@ namespace uctool::ud {
 
 class UdEndpoint;
 
-/// One UD queue pair, shared by all endpoints.
+/// One UD QP, shared by all endpoints.
 class UdIface final : public DeviceIface {
  public:
   explicit UdIface(const IfaceConfig& config);
@@ -26,7 +26,7 @@ class UdIface final : public DeviceIface {
   uint32_t window_;
   Clock::duration timeout_;
   DatagramQueue queue_;
-  std::vector<UdEndpoint*> awake_;  ///< Those that have something to send or to finish.
+  std::vector<UdEndpoint*> awake_;  ///< Endpoints that have something to send or to finish.
   uint32_t polls_ = 0;
   Clock::time_point next_tick_;
 
