@@ -5,6 +5,10 @@
 #include <string>
 #include <vector>
 
+// The command line. Each file or folder in commands/ returns a Command, and main.cc lists them all. main.cc
+// calls Option::take for each option that was typed, and then Command::run, which makes a plan of the
+// options, hands it to the library that does the work, and writes the rows to a Sink. An Error that escapes
+// becomes a message and an ExitStatus. manual/ makes help and completion from the same Commands.
 namespace uctool {
 
 using Text = const std::string&;

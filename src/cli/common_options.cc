@@ -82,8 +82,7 @@ OptionGroup PeerOptions::group() {
 }
 
 Destination PeerOptions::destination() const {
-  const bool launch = ssh || !ssh_command.empty() || !remote_path.empty();
-  if (!host.empty() && !launch) {
+  if (!host.empty() && !uses_ssh()) {
     misuse_if(host.find('@') != std::string::npos, fmt::format("'{}' names a user, which needs --ssh", host));
     misuse_if(std::ranges::count(host, ':') == 1,
               fmt::format("'{}' is no host: give the port with -p", host));
@@ -91,10 +90,10 @@ Destination PeerOptions::destination() const {
   }
   misuse_if(access.port || access.open || !access.key_file.empty(),
             "--port, --open and --key-file are for a HOST that runs `uctool serve`");
-  if (!launch) return {};
+  if (!uses_ssh()) return {};
   misuse_if(host.empty() || host.starts_with('-'), "--ssh needs a HOST");
 
-  // The far shell gets quoted words. The near one splits only the user's own --ssh-command.
+  // The remote shell gets quoted words. The local shell splits only the user's own --ssh-command.
   const std::string program = shell_words({remote_path.empty() ? responder_command()[0] : remote_path});
   const std::string remote =
       remote_path.empty()

@@ -43,6 +43,8 @@ struct PeerOptions {
   std::string ssh_command;
   std::string remote_path;
 
+  bool uses_ssh() const { return ssh || !ssh_command.empty() || !remote_path.empty(); }
+
   OptionGroup group();
   Destination destination() const;
 };
@@ -55,7 +57,7 @@ struct RouteOptions {
   std::array<MemoryType, 2> memory{};
 
   OptionGroup group();
-  /// All of the plan but its load.
+  /// The plan, but for its threads, QPs and depth.
   ConnectPlan plan(const PeerOptions& peer) const;
 };
 
@@ -66,7 +68,7 @@ struct FormatOptions {
   bool offers_prometheus = false;
 
   OptionGroup group();
-  /// With no format given, the ending of the file's name decides. It refuses that of a report's page.
+  /// With no format given, the ending of the file's name decides. It refuses a name that ends in .html.
   Format chosen() const;
 };
 

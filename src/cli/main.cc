@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/interrupt.h"
 #include "base/text.h"
+#include "base/version.h"
 #include "cli/command.h"
 #include "cli/manual/completion.h"
 #include "cli/manual/description.h"
@@ -14,7 +15,6 @@
 #include "cli/manual/mistakes.h"
 #include "cli/manual/spelling.h"
 #include "results/output_file.h"
-#include "session/host.h"
 
 namespace uctool {
 namespace {
@@ -100,7 +100,7 @@ ExitStatus run(const std::vector<std::string>& words) {
 }
 
 int report(const Error& error) {
-  if (error.code != EPIPE) {  // Whoever read the results has seen enough.
+  if (error.code != EPIPE) {  // A reader that closed the pipe, such as `head`, needs no message.
     say(error.account(/*with_stage=*/error.fault != Fault::kMisuse && error.fault != Fault::kCannotStart));
     if (!error.remedy.empty()) say(error.remedy);
   }
@@ -114,7 +114,7 @@ int report(const Error& error) {
   return kExitBroke;
 }
 
-/// Memory can also run out where nothing may throw, or while the first failure is being told.
+/// The handler for std::terminate: memory can also run out in noexcept code, or while an error is reported.
 [[noreturn]] void exit_if_out_of_memory() {
   try {
     if (std::current_exception()) throw;

@@ -14,7 +14,7 @@
 // The port and driver counters that tell of trouble, and what their changes mean.
 namespace uctool {
 
-/// From the gravest.
+/// What a counter's rise means, from the gravest to the mildest.
 enum class Trouble : uint8_t { kLinkFlap, kBadSignal, kGaveUp, kLoss, kFiltered, kNoBuffer, kCongestion };
 
 struct TroubleInfo {
@@ -26,7 +26,7 @@ const TroubleInfo& about(Trouble trouble);
 struct CounterInfo {
   std::string_view name;
   Trouble trouble;
-  /// A counter in the port's `counters` stops when its bits are full. 0 is one in `hw_counters`.
+  /// The width of a counter in the port's `counters` folder, which saturates. 0 for one in `hw_counters`.
   unsigned bits = 0;
 
   bool stuck_at(uint64_t value) const { return bits != 0 && value == (uint64_t{1} << bits) - 1; }

@@ -89,8 +89,7 @@ void check_access(const DeviceSubject& subject, Findings& out) {
                       : Finding{"access", Verdict::kUnknown, "a saved tree does not show whether it opens"});
     return;
   }
-  const bool opens = std::any_of(host.verbs.ports.begin(), host.verbs.ports.end(),
-                                 [&](const PortFacts& port) { return port.device == device.name; });
+  const bool opens = std::ranges::count(host.verbs.ports, device.name, &PortFacts::device) != 0;
   out.push_back(opens ? Finding{"access", Verdict::kOk, "libibverbs opens it"} : why_unusable(host, device));
   if (device.iwarp && access("/dev/infiniband/rdma_cm", R_OK | W_OK) != 0) {
     out.push_back({"access", Verdict::kFail, "/dev/infiniband/rdma_cm cannot be opened",

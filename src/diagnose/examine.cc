@@ -30,8 +30,7 @@ Findings examine_device(const DeviceSubject& subject) {
 }
 
 bool has_port(const DeviceView& device, uint8_t number) {
-  return number == 0 || std::any_of(device.ports.begin(), device.ports.end(),
-                                    [&](const PortView& port) { return port.number == number; });
+  return number == 0 || std::ranges::count(device.ports, number, &PortView::number) != 0;
 }
 
 }  // namespace

@@ -5,6 +5,10 @@
 #include "diagnose/finding.h"
 #include "diagnose/sysfs.h"
 
+// What is wrong with one host. examine() reads the devices from sysfs, live or saved (host_view.h), runs the
+// checks of checks.h on them, and returns Findings. A new check is a function there and an entry in a list in
+// examine.cc. Runs use the rest directly: counters.h for the error counters that rose, limits.h for what held
+// bandwidth down, and symptoms.h for the checks that may explain an error.
 namespace uctool {
 
 /// Which part of a host matters. The checks of the whole host always run.

@@ -15,7 +15,7 @@ namespace uctool {
 inline constexpr std::array kFindingVerdicts = {Verdict::kOk, Verdict::kUnknown, Verdict::kNote,
                                                 Verdict::kWarn, Verdict::kFail};
 
-/// Its place in that list, which is also its value for Prometheus.
+/// A verdict's index in kFindingVerdicts, which is also its value for Prometheus.
 inline size_t rank(Verdict level) {
   return static_cast<size_t>(std::ranges::find(kFindingVerdicts, level) - kFindingVerdicts.begin());
 }

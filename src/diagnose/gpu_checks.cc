@@ -22,7 +22,7 @@ constexpr std::array<std::string_view, 6> kDistanceNames = {
 struct GpuPath {
   std::string gpu;
   Distance distance;
-  std::vector<Sysfs> bridges;  ///< Below where the two branches meet, if they do at a switch.
+  std::vector<Sysfs> bridges;  ///< Those between the NIC and the GPU, if they share a root port.
 };
 
 std::vector<Sysfs> find_gpus(const Sysfs& sys) {
@@ -71,7 +71,7 @@ std::optional<bool> redirects(const Sysfs& bridge) {
   const std::string config = bridge.bytes("config").value_or("");
   if (config.size() < kExtendedSpace) return std::nullopt;
   size_t at = kExtendedSpace;
-  // A damaged list may go round in a circle.
+  // The steps are bounded, since a damaged list of capabilities may loop.
   for (size_t steps = 0; steps < config.size() / 4 && at >= kExtendedSpace && at + 8 <= config.size();
        ++steps) {
     const auto header = load<uint32_t>(&config[at]);
@@ -173,7 +173,7 @@ void check_gpu_paths(const DeviceSubject& subject, Findings& out) {
   std::vector<GpuPath> paths;
   for (const Sysfs& gpu : gpus) {
     const std::vector<Sysfs> chain = pci_chain(gpu);
-    // A copy that was made with its links followed has lost the tree.
+    // A copy of /sys that was made with its symbolic links followed has lost the PCIe tree.
     const auto placed = [](const std::vector<Sysfs>& steps) {
       return !steps.empty() &&
              steps.back().at("..").resolved().value_or(steps.back()).name().starts_with("pci");

@@ -7,7 +7,7 @@
 namespace uctool {
 namespace {
 
-/// A table may have holes, as in a container, and a hole's type cannot be read.
+/// The GID table, from sysfs. It may have empty slots, as in a container, whose type cannot be read.
 std::optional<std::vector<GidFacts>> saved_gids(const PortView& port) {
   bool any_read = false;
   std::vector<GidFacts> gids;

@@ -7,7 +7,7 @@
 namespace uctool {
 namespace {
 
-// A ceiling explains a rate only if the rate comes near it.
+// Each by_*() tries one explanation. A ceiling explains a rate only if the rate comes near it.
 
 std::optional<Limit> by_pcie(const LinkUse& use) {
   constexpr double kBest = 0.9;  // What packet headers leave of a PCIe link, at best and at worst.
@@ -89,7 +89,7 @@ std::optional<Limit> by_numa(const LinkUse& use) {
 
 std::optional<Limit> find_limit(const LinkUse& use) {
   if (use.bits_per_s >= use.link_bits_per_s * kFullShare) return std::nullopt;
-  // The firmest evidence first. A sender waits for credit whenever anything else is slow, so that comes last.
+  // The firmest evidence first. Congestion is last: a sender waits for credit whatever else is slow.
   for (const auto explain :
        {by_pcie, by_mtu, by_size, by_loss, by_checking, by_depth, by_numa, by_congestion}) {
     if (std::optional<Limit> limit = explain(use)) return limit;

@@ -22,7 +22,7 @@ struct LinkUse {
 
   double bits_per_s = 0;
   double link_bits_per_s = 0;
-  uint64_t size = 0;       ///< Of an operation.
+  uint64_t size = 0;       ///< The bytes of one operation.
   uint64_t in_flight = 0;  ///< Operations, over all queue pairs.
   std::optional<double> round_trip_ns;
   uint32_t mtu = 0;

@@ -34,8 +34,7 @@ Finding try_operations(const RdmaFacts& facts, const PortFacts& port) {
     return {"loopback", Verdict::kFail,
             fmt::format("the device gets its own {} wrong, with no cable involved", fmt::join(wrong, ", ")),
             "programs that use them get errors or wrong results; update the firmware, and if that does not "
-            "mend it, "
-            "replace the card"};
+            "mend it, replace the card"};
   }
   if (trial.silent())
     return {"loopback", Verdict::kUnknown,
@@ -46,14 +45,11 @@ Finding try_operations(const RdmaFacts& facts, const PortFacts& port) {
 }  // namespace
 
 void check_loopback(const PortSubject& subject, Findings& out) {
-  const RdmaFacts& facts = subject.host.verbs;
-  const auto port = std::ranges::find_if(facts.ports, [&](const PortFacts& candidate) {
-    return candidate.device == subject.device.name && candidate.port == subject.port.number;
-  });
+  const std::optional<PortFacts>& port = subject.port.verbs;
   // iWARP connects only through the connection manager.
-  if (port == facts.ports.end() || !port->active || port->link_layer == LinkLayer::kIwarp) return;
+  if (!port || !port->active || port->link_layer == LinkLayer::kIwarp) return;
   try {
-    out.push_back(try_operations(facts, *port));
+    out.push_back(try_operations(subject.host.verbs, *port));
   } catch (const Error& error) {
     out.push_back(
         {"loopback", Verdict::kUnknown, std::string("its operations could not be tried: ") + error.what()});

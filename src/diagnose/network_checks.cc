@@ -15,7 +15,7 @@ Sysfs netdev_folder(const PortSubject& subject, const std::string& netdev) {
 
 bool has_netdev(const PortView& port) { return port.active() && !port.netdev.empty(); }
 
-/// A GID on a bond names the bond; one on a VLAN names an interface above it.
+/// The bond that the port's netdev is, or that it is a VLAN on; "" if there is none.
 std::string bond_under(const PortSubject& subject) {
   constexpr std::string_view kLower = "lower_";
   const Sysfs folder = netdev_folder(subject, subject.port.netdev);
@@ -28,8 +28,7 @@ std::string bond_under(const PortSubject& subject) {
 
 bool carries_rdma(const HostView& host, const std::string& netdev) {
   return std::any_of(host.devices.begin(), host.devices.end(), [&](const DeviceView& device) {
-    return std::any_of(device.ports.begin(), device.ports.end(),
-                       [&](const PortView& port) { return port.netdev == netdev; });
+    return std::ranges::count(device.ports, netdev, &PortView::netdev) != 0;
   });
 }
 

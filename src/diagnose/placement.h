@@ -13,7 +13,7 @@ struct PcieLink {
   double gigatransfers = 0;
   uint64_t lanes = 0;
 
-  /// Each way, after line coding and before packet headers.
+  /// The rate in each direction, less line coding but with packet headers.
   double bits_per_s() const;
   /// "16 GT/s x8"
   std::string text() const;
@@ -30,7 +30,7 @@ struct Placement {
   int numa_node = -1;
   std::string local_cpus;  ///< "0-7,16-23"; empty if unknown.
 
-  /// Empty if unknown.
+  /// Whether the CPU is local to the device; empty if unknown.
   std::optional<bool> near(int cpu) const;
 };
 

@@ -11,8 +11,7 @@ namespace {
 
 bool any_active(const HostView& host) {
   return std::any_of(host.devices.begin(), host.devices.end(), [](const DeviceView& device) {
-    return std::any_of(device.ports.begin(), device.ports.end(),
-                       [](const PortView& port) { return port.active(); });
+    return std::ranges::any_of(device.ports, &PortView::active);
   });
 }
 
@@ -20,7 +19,7 @@ Finding why_down(const PortSubject& subject) {
   constexpr uint64_t kDisabled = 3;
   const PortView& port = subject.port;
   const bool wanted = !subject.scope.device.empty() || !any_active(subject.host);
-  // Many hosts have a spare port, but one that has been up is not that.
+  // A port that is down may be a spare, but not if it has been up before.
   const bool was_up = port.dir.number("counters/link_downed").value_or(0) != 0;
   const std::string netdev = port.netdev.empty() ? "NETDEV" : port.netdev;
   const bool disabled = port.dir.number("phys_state") == kDisabled;
@@ -99,7 +98,7 @@ void check_rate(const PortSubject& subject, Findings& out) {
     out.push_back({"rate", Verdict::kUnknown, "its rate cannot be read"});
     return;
   }
-  // One or two lanes are no fault in themselves, so only a like port can show that this one is slow.
+  // One or two lanes are no fault in themselves, so a port is slow only beside a faster one on a like board.
   double best = port.bits_per_s;
   for (const DeviceView& device : subject.host.devices) {
     if (&device != &subject.device && (device.board.empty() || device.board != subject.device.board))

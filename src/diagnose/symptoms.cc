@@ -40,7 +40,7 @@ constexpr Symptom kSymptoms[] = {
     {Cause::kNoActivePort, "state", false, "", ""},
 };
 
-/// Of a verbs call that the kernel refused for want of something.
+/// The symptom of a verbs call that failed with ENOMEM, EPERM or EAGAIN.
 constexpr Symptom kNoRoom{Cause::kVerbsCall, "memlock cgroup", false, "", ""};
 
 }  // namespace

@@ -9,17 +9,17 @@ namespace uctool {
 
 struct Symptom {
   Cause sign;
-  /// The checks that could explain it, between spaces. With none, the hosts need not be examined.
+  /// The checks that could explain the error, separated by spaces. With none, the hosts need not be examined.
   std::string_view checks;
   bool probe = false;  ///< Whether trying the path again can tell more.
-  /// For when nothing better is found. Empty leaves the error as it is.
+  /// The cause and advice to give if no check explains the error. Empty leaves the error as it is.
   std::string_view cause;
   std::string_view advice;
 
   bool explained_by(std::string_view check) const;
 };
 
-/// Null for an error that says all that there is to say.
+/// Null for an error that needs no further explanation.
 const Symptom* symptom_of(const Error& error);
 
 }  // namespace uctool

@@ -12,8 +12,11 @@ namespace {
 
 constexpr size_t kMaxRails = 64;
 constexpr size_t kMaxHosts = std::numeric_limits<fabric::Host>::max();
-/// Flows that are only slow may use up half of these.
+/// The most reasons that are kept. Flows that did not fail may use only half, to leave room for failures.
 constexpr size_t kMaxReasons = UINT16_MAX;
+
+/// Puts node9 before node10.
+bool host_before(const std::string& a, const std::string& b) { return strverscmp(a.c_str(), b.c_str()) < 0; }
 
 void merge_repeats(std::vector<Flow>& flows) {
   // A retest that passes is a flow's last, wherever a spreadsheet has sorted it to.
@@ -44,8 +47,6 @@ void share_early_losses(std::map<std::string, Rail>& rails) {
 }
 
 }  // namespace
-
-bool host_before(const std::string& a, const std::string& b) { return strverscmp(a.c_str(), b.c_str()) < 0; }
 
 fabric::Evidence Rail::evidence(size_t hosts, const std::function<bool(const Flow&)>& slow) const {
   fabric::Evidence all{std::vector(hosts, fabric::HostState::kIn), {}};

@@ -3,7 +3,6 @@
 #include <functional>
 #include <map>
 #include <string>
-#include <tuple>
 #include <unordered_map>
 #include <vector>
 
@@ -27,9 +26,9 @@ struct Flow {
 };
 
 struct Rail {
-  Row like;                 ///< Its first row that did not fail.
+  Row like;                 ///< The rail's first row that did not fail.
   std::vector<Flow> flows;  ///< One for each direction of a pair, ordered by ends().
-  std::vector<Flow> lost;   ///< Of hosts that were given up, as their `source`.
+  std::vector<Flow> lost;   ///< One for each host that was lost, which is its `source`.
   double median_bytes_per_s = kNothing;
   double median_latency_ns = kNothing;
 
@@ -39,17 +38,14 @@ struct Rail {
 };
 
 struct Fabric {
-  std::vector<std::string> hosts;  ///< In the order of host_before().
+  std::vector<std::string> hosts;  ///< Sorted, with node9 before node10.
   std::map<std::string, Rail> rails;
   std::vector<std::string> reasons{""};
 
-  /// The size of `hosts` if there is none of that name.
+  /// The host's index, or the size of `hosts` if there is none of that name.
   uint32_t find(const std::string& host) const;
   std::string label(const Flow& flow) const;
 };
-
-/// Puts node9 before node10.
-bool host_before(const std::string& a, const std::string& b);
 
 class FabricBuilder {
  public:

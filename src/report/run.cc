@@ -10,7 +10,7 @@
 namespace uctool::report {
 namespace {
 
-/// Of rows that are kept whole, which intervals and a fabric's flows are not.
+/// The most rows that are kept whole. Intervals and a fabric's flows are kept smaller, and do not count.
 constexpr size_t kMaxRows = 100'000;
 
 struct FileShape {
@@ -37,7 +37,7 @@ const FileShape& shape_of(const Fields& columns) {
   return *found;
 }
 
-/// For a file that does not say.
+/// A row that names no memory type counts as one of host memory.
 void assume_host_memory(Row& row) {
   for (const Field field : {kMem, kPeerMem}) {
     if (row.text(field).empty()) row.set(field, "host");
@@ -63,7 +63,7 @@ class Loader {
     run_.rows.push_back(row);
     if (const auto open = open_traces_.find(row.key(pass_)); open != open_traces_.end()) {
       run_.traces[open->second].like = row;
-      // Unless the rows were sorted, the pass is over.
+      // A pass's own row follows its intervals, unless a spreadsheet has sorted them.
       ended_.at(open->second) = true;
     }
   }
@@ -107,7 +107,7 @@ class Loader {
   const FileShape* shape_ = nullptr;
   Fields columns_;
   FabricBuilder fabric_;
-  /// What the rows of one pass agree in.
+  /// The fields that the rows of one pass have in common.
   const Fields pass_ = fields({kTest, kOp, kTl, kDevice, kPeer, kSize, kDepth, kQps, kThreads});
   std::map<std::string, size_t> open_traces_;
   std::vector<bool> ended_;  ///< For each trace.

@@ -7,6 +7,9 @@
 #include "report/flows.h"
 #include "results/read/readers.h"
 
+// `uctool report`. load_run() reads each CSV or JSON file into a Run. With a baseline, compare()
+// (compare/baseline.h) holds the Runs against it. page() (html/sections.h) then makes one HTML page of them
+// all. The statuses are those of the files; medians of flows and suspect hosts come from fabric/analysis.
 namespace uctool::report {
 
 /// Which subcommand's columns a file has.
@@ -36,13 +39,14 @@ struct Run {
   std::string name;  ///< For the page.
   Kind kind = Kind::kEmpty;
   Fields columns;
-  std::vector<std::string> warnings;  ///< About columns that it lacks.
+  std::vector<std::string> warnings;  ///< About columns that the file lacks.
   Context context;
   std::vector<Row> rows;  ///< All but intervals and flows.
   std::vector<Trace> traces;
   Fabric fabric;
-  std::map<Verdict, size_t> statuses;  ///< How many rows have each.
+  std::map<Verdict, size_t> statuses;  ///< How many rows have each status.
 
+  /// How many rows have a status that is rounded() to `grade`.
   size_t count(Verdict grade) const;
 };
 

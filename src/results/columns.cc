@@ -32,12 +32,12 @@ Value latency_kind(const Result& row) {
   return row.latency ? value_of(row.latency->half_round_trip ? "half_rtt" : "rtt") : Value();
 }
 
-/// One kind of operation has only a part of a mix's time, so its share says nothing of the link.
+/// In a mix, only the row "all" shows a share of the link's rate: each operation has just a part of the time.
 Value shown_share(const Result& row) {
   return row.test == "mix" && row.op != "all" ? Value() : value_of(row.link_share);
 }
 std::string show_share(const Value& value) { return fmt::format("{:.0f}%", 100 * std::get<double>(value)); }
-/// It never rounds up to all, nor down to none.
+/// The share of operations that were checked, never rounded up to 100% or down to 0%.
 std::string show_checked(const Value& value) {
   const double percent = 100 * std::get<double>(value);
   return percent >= 1 || percent == 0 ? fmt::format("{:.0f}%", std::floor(percent))
@@ -46,43 +46,44 @@ std::string show_checked(const Value& value) {
 }
 
 const std::vector<ResultColumn>& table() {
+  using enum field::Field;
   using R = const Result&;
   static const std::vector<ResultColumn> columns = {
-      {{"test", ""}, [](R r) { return value_of(r.test); }},
-      {{"op", "op", -5}, [](R r) { return value_of(r.op); }},
-      {{"layout", "layout", -9}, [](R r) { return r.layout ? value_of(name(*r.layout)) : Value(); }},
-      {{"tl", ""}, [](R r) { return value_of(r.transport); }},
-      {{"device", ""}, [](R r) { return value_of(r.device); }},
-      {{"peer", ""}, [](R r) { return value_of(r.peer); }},
+      {{name(kTest), ""}, [](R r) { return value_of(r.test); }},
+      {{name(kOp), "op", -5}, [](R r) { return value_of(r.op); }},
+      {{name(kLayout), "layout", -9}, [](R r) { return r.layout ? value_of(name(*r.layout)) : Value(); }},
+      {{name(kTl), ""}, [](R r) { return value_of(r.transport); }},
+      {{name(kDevice), ""}, [](R r) { return value_of(r.device); }},
+      {{name(kPeer), ""}, [](R r) { return value_of(r.peer); }},
       {{"native", "native", -6, show_yes_no}, [](R r) { return value_of(r.native); }},
-      {{"size_bytes", "size", 6, show_size}, [](R r) { return value_of(r.size); }},
+      {{name(kSize), "size", 6, show_size}, [](R r) { return value_of(r.size); }},
       {{"ops", "ops", 10}, bandwidth<&Bandwidth::ops>, Group::kBandwidth},
       {{"bytes", ""}, bandwidth<&Bandwidth::bytes>},
-      {{"seconds", ""}, bandwidth<&Bandwidth::seconds>},
-      {{"ops_per_s", "rate", 9, show_rate}, bandwidth<&Bandwidth::ops_per_s>, Group::kBandwidth},
-      {{"bytes_per_s", "bandwidth", 10, show_bits}, bandwidth<&Bandwidth::bytes_per_s>, Group::kBandwidth},
+      {{name(kSeconds), ""}, bandwidth<&Bandwidth::seconds>},
+      {{name(kOpsPerS), "rate", 9, show_rate}, bandwidth<&Bandwidth::ops_per_s>, Group::kBandwidth},
+      {{name(kBytesPerS), "bandwidth", 10, show_bits}, bandwidth<&Bandwidth::bytes_per_s>, Group::kBandwidth},
       {{"", "of link", 7, show_share}, shown_share, Group::kLink},
-      {{"lat_kind", "latency", -8}, latency_kind, Group::kLatency},
+      {{name(kLatKind), "latency", -8}, latency_kind, Group::kLatency},
       {{"lat_samples", ""}, [](R r) { return r.latency ? Value(r.latency->samples) : Value(); }},
       {{"lat_min_ns", ""}, latency<&Latency::min>},
-      {{"lat_p50_ns", "median", 7, show_time}, latency<&Latency::p50>, Group::kLatency},
-      {{"lat_p99_ns", "p99", 7, show_time}, latency<&Latency::p99>, Group::kLatency},
-      {{"lat_p999_ns", ""}, latency<&Latency::p999>},
-      {{"lat_max_ns", "max", 7, show_time}, latency<&Latency::max>, Group::kLatency},
+      {{name(kLatP50), "median", 7, show_time}, latency<&Latency::p50>, Group::kLatency},
+      {{name(kLatP99), "p99", 7, show_time}, latency<&Latency::p99>, Group::kLatency},
+      {{name(kLatP999), ""}, latency<&Latency::p999>},
+      {{name(kLatMax), "max", 7, show_time}, latency<&Latency::max>, Group::kLatency},
       {{"lat_mean_ns", ""}, latency<&Latency::mean>},
       {{"verified_bytes", ""}, [](R r) { return value_of(r.verified_bytes); }},
       {{"", "checked", 7, show_checked}, [](R r) { return value_of(r.checked_share); }},
       {{"errors", ""}, [](R r) { return value_of(r.errors); }},
       {{"seed", ""}, [](R r) { return Value(r.seed); }},
-      {{"status", "status", -9}, [](R r) { return value_of(name(r.verdict)); }},
-      {{"tx_depth", ""}, [](R r) { return Value(uint64_t{r.depth}); }},
-      {{"qps", ""}, [](R r) { return Value(uint64_t{r.qps}); }},
-      {{"threads", ""}, [](R r) { return Value(uint64_t{r.threads}); }},
-      {{"bidirectional", ""}, [](R r) { return Value(r.bidirectional); }},
-      {{"working_set_bytes", ""}, [](R r) { return value_of(r.working_set); }},
+      {{name(kStatus), "status", -9}, [](R r) { return value_of(name(r.verdict)); }},
+      {{name(kDepth), ""}, [](R r) { return Value(uint64_t{r.depth}); }},
+      {{name(kQps), ""}, [](R r) { return Value(uint64_t{r.qps}); }},
+      {{name(kThreads), ""}, [](R r) { return Value(uint64_t{r.threads}); }},
+      {{name(kBidirectional), ""}, [](R r) { return Value(r.bidirectional); }},
+      {{name(kWorkingSet), ""}, [](R r) { return value_of(r.working_set); }},
       {{"reg_method", ""}, [](R r) { return value_of(r.reg_method); }},
       {{"retransmissions", ""}, [](R r) { return value_of(r.retransmissions); }},
-      {{"interval", "interval", 8}, [](R r) { return value_of(r.interval); }, Group::kInterval},
+      {{name(kInterval), "interval", 8}, [](R r) { return value_of(r.interval); }, Group::kInterval},
       {{"worst_bytes_per_s", "worst", 10, show_bits},
        [](R r) { return value_of(r.worst_bytes_per_s); },
        Group::kInterval},
@@ -92,8 +93,8 @@ const std::vector<ResultColumn>& table() {
       {{"link_share", ""}, [](R r) { return value_of(r.link_share); }},
       {{"limit", "limit", -1}, [](R r) { return r.limit ? value_of(r.limit->name) : Value(); }, Group::kLink},
       {{"counter_changes", ""}, [](R r) { return value_of(std::string_view(r.changes_text())); }},
-      {{"mem", ""}, [](R r) { return value_of(r.memory[0]); }},
-      {{"peer_mem", ""}, [](R r) { return value_of(r.memory[1]); }},
+      {{name(kMem), ""}, [](R r) { return value_of(r.memory[0]); }},
+      {{name(kPeerMem), ""}, [](R r) { return value_of(r.memory[1]); }},
       {{"staged", "staged", -6, show_yes_no}, [](R r) { return value_of(r.staged); }, Group::kGpu},
       {{"checked_share", ""}, [](R r) { return value_of(r.checked_share); }},
       {{"loss_share", ""}, [](R r) { return value_of(r.loss_share); }},

@@ -25,17 +25,17 @@ std::string escaped(std::string_view text) {
 
 class JunitSink final : public Sink {
  public:
-  JunitSink(std::vector<Column> columns, OutputFile& file) : Sink(file), columns_(std::move(columns)) {}
+  using Sink::Sink;
 
   void write_row(const std::vector<Value>& values) override {
     const auto cell = [&](std::string_view key) -> const Value& {
       const auto column = std::ranges::find(columns_, key, &Column::key);
       return values.at(static_cast<size_t>(column - columns_.begin()));
     };
-    const std::string status = plain_text(cell("status"));
+    const std::string status = plain_text(cell(name(field::kStatus)));
     const std::string_view outcome = status == "pass" ? "" : status == "skip" ? "skipped" : "failure";
-    add({plain_text(cell("tl")), plain_text(cell("scenario")), outcome, plain_text(cell("reason")),
-         std::get<double>(cell("seconds"))});
+    add({plain_text(cell(name(field::kTl))), plain_text(cell(name(field::kScenario))), outcome,
+         plain_text(cell(name(field::kReason))), std::get<double>(cell(name(field::kSeconds)))});
   }
 
   void end(const Error* error) override {
@@ -84,7 +84,6 @@ class JunitSink final : public Sink {
         seconds, cases);
   }
 
-  std::vector<Column> columns_;
   std::vector<std::vector<Case>> suites_;
 };
 

@@ -19,9 +19,9 @@ class OutputFile {
   ~OutputFile();
 
   // These throw a Fault::kBroke whose `code` is errno.
-  /// Never waits: what cannot be written yet is kept.
+  /// Never blocks: text that cannot be written yet is queued.
   void append(std::string text);
-  /// Lets what is appended take the place of an earlier file.
+  /// Truncates an earlier file, and starts to write what was appended.
   void replace();
   /// Replaces an earlier file, and returns once all that was appended, and then `text`, is written.
   void write(std::string_view text = {});

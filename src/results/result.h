@@ -3,13 +3,19 @@
 #include <array>
 #include <optional>
 #include <string>
-#include <string_view>
 
 #include "base/clock.h"
 #include "base/verdict.h"
 #include "diagnose/limits.h"
 #include "transport/core/operation.h"
 
+// Results, and their way to a file and back. A run fills in a Result for each row; columns.h turns it into
+// Values, and a Sink (sink.h) writes those to an OutputFile as a table, CSV or JSON. read/ parses CSV and
+// JSON back into Rows for `report`.
+//
+// A new column is a member here and a line at the end of the table in columns.cc. If `report` reads it, its
+// name goes in field.h. For `fabric`, list the member in fabric/run/flow_fields.h, and raise kLaterColumns in
+// cli/commands/fabric/presenter.cc.
 namespace uctool {
 
 /// The verdicts that a row may have.
@@ -38,10 +44,10 @@ struct Latency {
   double mean = 0;
 };
 
-/// The times in which nothing arrived.
+/// The longest waits between arrivals.
 struct Gaps {
   Duration longest{};
-  Duration longest_unusual{};  ///< Of those that were over ten times the usual gap of their pass.
+  Duration longest_unusual{};  ///< The longest gap that was over ten times its pass's usual gap.
 
   void add(const Gaps& other) {
     longest = std::max(longest, other.longest);
@@ -62,7 +68,7 @@ struct Result {
   std::optional<Bandwidth> bandwidth;
   std::optional<Latency> latency;
   std::optional<uint64_t> verified_bytes;
-  std::optional<double> checked_share;  ///< Of the timed operations.
+  std::optional<double> checked_share;  ///< The share of the timed operations that were checked.
   std::optional<uint64_t> errors;
   uint64_t seed = 0;
   Verdict verdict = Verdict::kPass;
@@ -72,25 +78,26 @@ struct Result {
   uint32_t threads = 0;
   bool bidirectional = false;
   std::optional<uint64_t> interval;         ///< From 1; empty for the whole pass.
-  std::optional<double> worst_bytes_per_s;  ///< Of the intervals.
+  std::optional<double> worst_bytes_per_s;  ///< The bandwidth of the slowest interval.
   std::optional<Gaps> gaps;
   bool shared = false;  ///< Another client of the server was on the same device.
   std::string reg_method;
-  std::array<std::string, 2> memory;        ///< The type at each end.
+  std::array<std::string, 2> memory;        ///< The memory type at each end.
   std::optional<bool> staged;               ///< Whether bytes of GPU memory went through the host.
   std::optional<uint64_t> retransmissions;  ///< By the transport itself, at both ends.
   std::optional<double> link_share;         ///< Of the link's rate; 1 is all of it.
   std::optional<Limit> limit;
-  std::array<std::vector<CounterChange>, 2> changes;  ///< Here and there, in all passes.
+  std::array<std::vector<CounterChange>, 2> changes;  ///< Error counters at each end, over all passes.
   std::optional<double> loss_share;                   ///< Of the packets that both ends sent.
   std::chrono::system_clock::time_point time = std::chrono::system_clock::now();
-  Time ended;  ///< Of the bandwidth pass.
+  Time ended;  ///< When the bandwidth pass ended.
 
   /// "here: packet loss (packet_seq_err +3); at node2: ...", or "".
   std::string changes_text() const;
   std::optional<Trouble> worst_trouble() const;
 };
 
+/// What the user requires of each row, by --min-bw, --max-lat and the like.
 struct Thresholds {
   std::optional<double> min_bytes_per_s;
   std::optional<double> min_link_share;  ///< Of the link's rate; 1 is all of it.

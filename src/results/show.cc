@@ -26,11 +26,6 @@ std::string show_rate(const Value& value) {
 std::string show_bits(const Value& value) {
   return scaled(std::get<double>(value) * 8, 1000, {"b/s", "kb/s", "Mb/s", "Gb/s"});
 }
-std::string show_bytes(const Value& value) {
-  const uint64_t bytes = std::get<uint64_t>(value);
-  return bytes < 1000 ? fmt::format("{} B", bytes)
-                      : scaled(static_cast<double>(bytes), 1000, {"B", "kB", "MB", "GB", "TB"});
-}
 std::string show_yes_no(const Value& value) { return std::get<bool>(value) ? "yes" : "no"; }
 
 }  // namespace uctool

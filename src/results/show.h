@@ -8,10 +8,9 @@
 namespace uctool {
 
 std::string show_size(const Value& value);
-std::string show_time(const Value& value);  ///< Of nanoseconds.
+std::string show_time(const Value& value);  ///< Takes nanoseconds.
 std::string show_rate(const Value& value);
-std::string show_bits(const Value& value);  ///< Of bytes a second.
-std::string show_bytes(const Value& value);
+std::string show_bits(const Value& value);  ///< Takes bytes a second.
 std::string show_yes_no(const Value& value);
 
 }  // namespace uctool

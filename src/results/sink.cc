@@ -14,17 +14,9 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-class ColumnSink : public Sink {
+class TableSink final : public Sink {
  public:
-  ColumnSink(std::vector<Column> columns, OutputFile& file) : Sink(file), columns_(std::move(columns)) {}
-
- protected:
-  std::vector<Column> columns_;
-};
-
-class TableSink final : public ColumnSink {
- public:
-  using ColumnSink::ColumnSink;
+  using Sink::Sink;
 
   void write_start(const std::vector<std::string>& heading, const Json& /*context*/) override {
     std::string text;
@@ -52,7 +44,7 @@ class TableSink final : public ColumnSink {
       const std::string content = cell(i);
       const std::string padding(
           static_cast<size_t>(std::max(0, std::abs(column.width) - static_cast<int>(content.size()))), ' ');
-      const std::string shown = colour_ && column.key == "status" ? coloured(content) : content;
+      const std::string shown = colour_ && column.key == name(field::kStatus) ? coloured(content) : content;
       text += column.width < 0 ? shown + padding : padding + shown;
       text += "  ";
     }
@@ -69,9 +61,9 @@ class TableSink final : public ColumnSink {
   bool colour_ = wants_colour(file_.fd());
 };
 
-class CsvSink final : public ColumnSink {
+class CsvSink final : public Sink {
  public:
-  using ColumnSink::ColumnSink;
+  using Sink::Sink;
 
   void write_start(const std::vector<std::string>& /*heading*/, const Json& /*context*/) override {
     std::vector<Value> keys;
@@ -97,7 +89,7 @@ class CsvSink final : public ColumnSink {
   static std::string field(const Value& value) {
     if (!std::holds_alternative<std::string>(value)) return plain_text(value);
     std::string text = printable(std::get<std::string>(value));
-    // A spreadsheet would run these as a formula.
+    // A spreadsheet would run a cell that starts with one of these as a formula.
     if (text.find_first_of("=+-@") == 0) text.insert(0, "'");
     if (text.find_first_of(",\"") == std::string::npos) return text;
     std::string quoted = "\"";
@@ -107,9 +99,9 @@ class CsvSink final : public ColumnSink {
 };
 
 /// Writes each row as it comes, so that a long run holds none of them.
-class JsonSink final : public ColumnSink {
+class JsonSink final : public Sink {
  public:
-  using ColumnSink::ColumnSink;
+  using Sink::Sink;
 
   void write_start(const std::vector<std::string>& /*heading*/, const Json& context) override {
     Json first = {{"schema", 1}};

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "results/field.h"
 #include "results/output_file.h"
 
 namespace uctool {
@@ -42,7 +43,7 @@ enum class Format : uint8_t { kTable, kCsv, kJson, kJunit, kPrometheus };
 /// Writes rows as they come, in one format.
 class Sink {
  public:
-  explicit Sink(OutputFile& file) : file_(file) {}
+  Sink(std::vector<Column> columns, OutputFile& file) : columns_(std::move(columns)), file_(file) {}
   virtual ~Sink() = default;
 
   /// The run has started. `heading` is for the table, and `context` for JSON.
@@ -51,7 +52,7 @@ class Sink {
     write_start(heading, context);
   }
   bool begun() const { return begun_; }
-  /// One value for each column. A row that only tells of a `failure` does not yet replace an earlier file.
+  /// One value for each column. A `failure` row does not by itself replace an earlier file.
   void row(const std::vector<Value>& values, bool failure = false) {
     write_row(values);
     if (!failure) file_.replace();
@@ -62,6 +63,7 @@ class Sink {
   virtual void end(const Error* error) = 0;
 
  protected:
+  std::vector<Column> columns_;
   OutputFile& file_;
 
  private:

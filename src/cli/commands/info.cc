@@ -3,7 +3,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/text.h"
 #include "base/units.h"
 #include "cli/command.h"
 #include "cli/common_options.h"

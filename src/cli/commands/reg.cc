@@ -16,7 +16,7 @@
 namespace uctool {
 namespace {
 
-/// Whose needs decide whether on-demand paging is on offer.
+/// The transport whose ODP capabilities decide whether the method odp is on offer.
 constexpr std::string_view kTransport = "rc_verbs";
 const std::vector<std::string> kAccessNames = {"local", "read", "write"};
 
@@ -68,24 +68,24 @@ void RegOptions::set_memory(Text name) {
 
 RegistrationPlan RegOptions::plan() const {
   misuse_if(memory.on_gpu() && settings.enabled(kMemNonblock), "mem.nonblock=y is for host memory");
-  // The implicit key serves only memory that peers have no rights to.
+  // The implicit ODP MR serves only memory with no remote access.
   const Access usual = settings.enabled(kRegOdpImplicit) ? Access::kLocal : Access::kReadWrite;
   return {0, access.value_or(usual), {false, !settings.enabled(kMemNonblock), memory}, samples};
 }
 
 std::vector<Column> columns() {
-  return {{"device", ""},
-          {"method", "method", -6},
-          {"access", ""},
-          {"mem", ""},
-          {"size_bytes", "size", 6, show_size},
-          {"pass", "pass", -6},
+  return {{name(field::kDevice), ""},
+          {name(field::kMethod), "method", -6},
+          {name(field::kAccess), ""},
+          {name(field::kMem), ""},
+          {name(field::kSize), "size", 6, show_size},
+          {name(field::kPass), "pass", -6},
           {"chunks", "chunks", 6},
           {"samples", "samples", 7},
-          {"reg_p50_ns", "register", 9, show_time},
+          {name(field::kRegP50), "register", 9, show_time},
           {"reg_min_ns", "min", 8, show_time},
           {"reg_max_ns", "max", 8, show_time},
-          {"dereg_p50_ns", "deregister", 10, show_time},
+          {name(field::kDeregP50), "deregister", 10, show_time},
           {"dereg_min_ns", ""},
           {"dereg_max_ns", "max", 8, show_time},
           {"time", ""}};

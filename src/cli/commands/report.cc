@@ -22,8 +22,8 @@ constexpr size_t kFindingsSaid = 10;
 
 double parse_tolerance(Text text) {
   const Quantity share = parse_quantity(text);
-  if ((share.unit != "%" && (!share.unit.empty() || share.value != 0)) || share.value >= 100)
-    throw Error(Fault::kMisuse, fmt::format("'{}' is not a percentage below 100, such as 5%", text));
+  misuse_if((share.unit != "%" && (!share.unit.empty() || share.value != 0)) || share.value >= 100,
+            fmt::format("'{}' is not a percentage below 100, such as 5%", text));
   return static_cast<double>(share.value) / 100;
 }
 
@@ -97,7 +97,7 @@ class ReportCommand {
         throw Error(Fault::kMisuse, fmt::format("the page would overwrite {}, which is an input", path));
       }
     }
-    // As when `-o *.json` is typed.
+    // `-o *.json` would make the first file of results the output.
     if (const std::string ending = lower_case(fs::path(output_).extension().string());
         ending == ".csv" || ending == ".json")
       throw Error(Fault::kMisuse, fmt::format("-o: the page is HTML, and {} is a name for results", output_));

@@ -18,7 +18,7 @@ void serve_all(Node& node) {
   conformance::serve_requests(node);
 }
 
-/// The third word of SSH_CONNECTION.
+/// The address at which ssh reached this host: the third word of SSH_CONNECTION.
 std::optional<std::string> address_under_ssh() {
   const char* connection = std::getenv("SSH_CONNECTION");
   std::istringstream words(connection != nullptr ? connection : "");
@@ -53,8 +53,8 @@ Command serve_command() {
           [options](const std::vector<std::string>&) {
             options->plan.port = options->access.port.value_or(kDefaultPort);
             options->plan.key = options->access.key(/*server=*/true);
-            const auto serve = [](std::unique_ptr<ByteStream> stream, const ClientContext& client_context) {
-              respond(std::move(stream), &client_context, serve_all);
+            const auto serve = [](std::unique_ptr<ByteStream> stream, const ClientContext& client) {
+              respond(std::move(stream), &client, serve_all);
             };
             // A client's process ends without returning from main().
             const auto log = [](const std::string& line) {
@@ -75,7 +75,7 @@ Command respond_command() {
             try {
               respond(plain_stream(Fd(STDIN_FILENO), Fd(STDOUT_FILENO), *address), nullptr, serve_all);
             } catch (const Error&) {
-              return kExitBroke;  // The initiator has been told, and tells the user.
+              return kExitBroke;  // The initiator has the error, and prints it.
             }
             return kExitPassed;
           }};

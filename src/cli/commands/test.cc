@@ -16,16 +16,16 @@ namespace {
 using namespace conformance;
 using Words = std::vector<std::string>;
 
-std::vector<Column> outcome_columns() {
+std::vector<Column> scenario_columns() {
   const auto show_seconds = [](const Value& value) { return fmt::format("{:.2f}", std::get<double>(value)); };
   // The table has the reason last, since it may be long.
-  return {{"scenario", "scenario", -30},
-          {"tl", "tl", -8},
-          {"device", "device", -9},
-          {"status", "status", -6},
+  return {{name(field::kScenario), "scenario", -30},
+          {name(field::kTl), "tl", -8},
+          {name(field::kDevice), "device", -9},
+          {name(field::kStatus), "status", -6},
           {"", "seconds", 7, show_seconds},
-          {"reason", "reason", -1},
-          {"seconds", ""},
+          {name(field::kReason), "reason", -1},
+          {name(field::kSeconds), ""},
           {"time", ""}};
 }
 
@@ -53,20 +53,21 @@ class TestCommand {
     misuse_if(list_ && output_.chosen() == Format::kJunit, "--list has no JUnit form");
     OutputFile file(output_.path);
     if (list_) {
-      const auto sink =
-          make_sink(output_.chosen(),
-                    {{"scenario", "scenario", -30}, {"tl", "tl", -9}, {"proves", "proves", -1}}, file);
+      const auto sink = make_sink(
+          output_.chosen(),
+          {{name(field::kScenario), "scenario", -30}, {name(field::kTl), "tl", -9}, {"proves", "proves", -1}},
+          file);
       fill_sink(*sink, file, [&] { list(*sink); });
       return kExitPassed;
     }
     const SuitePlan plan{route_.plan(peer_), filter_, quick_, seed_.value_or(random_word() >> 32)};
-    const auto sink = make_sink(output_.chosen(), outcome_columns(), file);
+    const auto sink = make_sink(output_.chosen(), scenario_columns(), file);
     fill_sink(*sink, file, [&] { test(plan, words, *sink); });
     return counts_[Verdict::kFail] != 0 ? kExitWrong : kExitPassed;
   }
 
  private:
-  /// Keeps what was typed, for replay(), which names the transport and its settings itself.
+  /// Has the group's options record what was typed, for replay(). That adds --tl and --set itself.
   OptionGroup recorded(OptionGroup group) {
     for (Option& option : group.options) {
       const std::string name = long_name(option);
@@ -80,15 +81,15 @@ class TestCommand {
     return group;
   }
 
-  std::string replay(const std::string& program, const SuitePlan& plan, const ScenarioResult& outcome) const {
+  std::string replay(const std::string& program, const SuitePlan& plan, const ScenarioResult& result) const {
     Words words = {program, "test"};
     words.insert(words.end(), typed_.begin(), typed_.end());
-    words.insert(words.end(), {"--tl", std::string(outcome.target.route.transport->name)});
-    for (const auto& [key, value] : outcome.target.settings.given)
+    words.insert(words.end(), {"--tl", std::string(result.target.route.transport->name)});
+    for (const auto& [key, value] : result.target.settings.given)
       words.insert(words.end(), {"--set", fmt::format("{}={}", key, value)});
     if (plan.quick) words.emplace_back("--quick");
     words.insert(words.end(),
-                 {"--filter", std::string(outcome.scenario.name), "--seed", std::to_string(plan.seed)});
+                 {"--filter", std::string(result.scenario.name), "--seed", std::to_string(plan.seed)});
     return shell_words(words);
   }
 
@@ -125,15 +126,15 @@ class TestCommand {
   void test(const SuitePlan& plan, const Words& words, Sink& sink) {
     const Suite suite(plan);
     begin(sink, plan, suite, words);
-    suite.run([&](const ScenarioResult& outcome) {
-      const Route& route = outcome.target.route;
-      ++counts_[outcome.verdict];
-      sink.row({value_of(outcome.scenario.name), value_of(route.transport->name), value_of(route.device(0)),
-                value_of(outcome.status()), outcome.seconds, value_of(outcome.reason), outcome.seconds,
+    suite.run([&](const ScenarioResult& result) {
+      const Route& route = result.target.route;
+      ++counts_[result.verdict];
+      sink.row({value_of(result.scenario.name), value_of(route.transport->name), value_of(route.device(0)),
+                value_of(result.status()), result.seconds, value_of(result.reason), result.seconds,
                 timestamp()});
-      if (outcome.verdict != Verdict::kFail) return;
-      say(fmt::format("{} failed on {}: {}", outcome.scenario.name, route.transport->name, outcome.reason));
-      say("replay it with: " + replay(words[0], plan, outcome));
+      if (result.verdict != Verdict::kFail) return;
+      say(fmt::format("{} failed on {}: {}", result.scenario.name, route.transport->name, result.reason));
+      say("replay it with: " + replay(words[0], plan, result));
     });
     say(fmt::format("{} passed, {} failed, {} skipped; seed {}", counts_[Verdict::kPass],
                     counts_[Verdict::kFail], counts_[Verdict::kSkip], plan.seed));

@@ -20,7 +20,7 @@ namespace {
 /// What may stand in the place of the word that is being typed.
 struct Offer {
   std::string word;
-  std::string lead{};  ///< The part of it that is settled, such as "--ops=put,".
+  std::string lead{};  ///< The start of `word` that every offer keeps, such as "--ops=put,".
   std::string_view from_shell = "nothing";
   std::string lines{};
 
@@ -68,7 +68,7 @@ void offer_settings(Offer& offer, const Option& option, const TransportInfo* tra
     try {
       option.take(key + std::string(setting->default_value));
     } catch (const Error&) {
-      continue;  // This command does not obey it.
+      continue;  // This command refuses the setting.
     }
     if (!offer.rest().starts_with(key)) {
       offer.add(key, setting->help);

@@ -2,9 +2,9 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/version.h"
 #include "cli/manual/examples.h"
 #include "cli/manual/spelling.h"
-#include "session/host.h"
 #include "transport/registry.h"
 
 namespace uctool {

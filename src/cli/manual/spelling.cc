@@ -48,10 +48,8 @@ const Option* find_option(const Command& command, std::string_view spelling) {
 }
 
 const Command* find_command(const std::vector<Command>& commands, std::string_view name) {
-  for (const Command& command : commands) {
-    if (command.name == name) return &command;
-  }
-  return nullptr;
+  const auto found = std::ranges::find(commands, name, &Command::name);
+  return found != commands.end() ? &*found : nullptr;
 }
 
 }  // namespace uctool

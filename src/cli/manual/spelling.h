@@ -19,7 +19,7 @@ std::string heading_of(const Option& option);
 /// "uctool put [HOST] [options]"
 std::string synopsis(const Command& command);
 
-/// Of all its groups.
+/// The options of all of the command's groups.
 std::vector<const Option*> options_of(const Command& command);
 /// Each is null if there is no such name.
 const Option* find_option(const Command& command, std::string_view spelling);

@@ -26,7 +26,7 @@ Ordered describe_end(const ThreadGroup& group, size_t end) {
   if (!route.transport->rdma()) return facts;
   const PortFacts& port = route.path.ports[end];
   const PathEnd& path = route.path.ends[end];
-  // The connection manager chooses these for itself.
+  // With rdma_cm these are null, since it chooses the path's attributes itself.
   const auto if_ours = [&](uint32_t value) { return path.rdma_cm ? Ordered() : Ordered(value); };
   facts["device"] = {{"name", port.device},
                      {"port", port.port},
@@ -50,13 +50,13 @@ Ordered describe_placement(const Placement& placement) {
 }  // namespace
 
 Ordered describe_finding(const std::string& host, const Finding& finding) {
-  return {{"host", text_or_null(host)},
-          {"device", text_or_null(finding.device)},
-          {"port", finding.port != 0 ? Ordered(finding.port) : Ordered()},
-          {"check", finding.check},
-          {"status", finding.status()},
-          {"found", finding.found},
-          {"advice", text_or_null(finding.advice)}};
+  return {{name(field::kHost), text_or_null(host)},
+          {name(field::kDevice), text_or_null(finding.device)},
+          {name(field::kPort), finding.port != 0 ? Ordered(finding.port) : Ordered()},
+          {name(field::kCheck), finding.check},
+          {name(field::kStatus), finding.status()},
+          {name(field::kFound), finding.found},
+          {name(field::kAdvice), text_or_null(finding.advice)}};
 }
 
 Ordered trace_context(const RunTrace& trace) {

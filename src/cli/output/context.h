@@ -19,7 +19,7 @@ std::vector<std::string> run_heading(const Plan& plan, const ThreadGroup& group)
 nlohmann::ordered_json trace_context(const RunTrace& trace);
 /// Appends an object for each counter that changed during the row.
 void add_counter_changes(const Result& row, nlohmann::ordered_json& list);
-/// With the keys of `doctor`'s rows.
+/// A finding as an object, with the keys of `doctor`'s rows.
 nlohmann::ordered_json describe_finding(const std::string& host, const Finding& finding);
 nlohmann::ordered_json describe_diagnosis(const Diagnosis& diagnosis);
 

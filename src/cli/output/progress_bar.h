@@ -13,7 +13,7 @@ class ProgressBar {
   ~ProgressBar() { clear(); }
 
   void draw(const std::string& label, const Progress& progress);
-  /// Call it before anything else is printed.
+  /// Erases the bar. Call it before anything else is printed.
   void clear();
 
  private:

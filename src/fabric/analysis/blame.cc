@@ -7,22 +7,22 @@ namespace uctool::fabric {
 namespace {
 
 /// One host's flows in one direction, with partners that are not yet blamed.
-struct Side {
+struct Direction {
   size_t bad = 0;
   size_t measured = 0;
 
   bool mostly_bad() const { return bad >= 2 && 2 * bad > measured; }
 };
 
-struct Record {
-  Side sent;
-  Side received;
+struct HostFlows {
+  Direction sent;
+  Direction received;
   std::vector<size_t> bad_cells;
 
   size_t bad() const { return sent.bad + received.bad; }
   size_t measured() const { return sent.measured + received.measured; }
-  /// By the share that is bad, and then by the number.
-  bool better_than(const Record& other) const {
+  /// Compares the share of flows that are bad, and then their number.
+  bool better_than(const HostFlows& other) const {
     return std::pair(bad() * other.measured(), bad()) < std::pair(other.bad() * measured(), other.bad());
   }
 };
@@ -32,7 +32,7 @@ struct Record {
 class FaultLocalizer {
  public:
   explicit FaultLocalizer(const Evidence& evidence) : evidence_(evidence) {
-    for (const HostState states : evidence.states) excluded_.push_back(states == HostState::kDead);
+    for (const HostState state : evidence.states) excluded_.push_back(state == HostState::kDead);
   }
 
   std::vector<Suspect> run() && {
@@ -48,7 +48,7 @@ class FaultLocalizer {
     }
     for (Suspect& suspect : suspects_) {
       std::stable_sort(suspect.cells.begin(), suspect.cells.end(),
-                       [&](size_t a, size_t b) { return cell(a).reading.verdict > cell(b).reading.verdict; });
+                       [&](size_t a, size_t b) { return cell(a).figures.verdict > cell(b).figures.verdict; });
     }
     return std::move(suspects_);
   }
@@ -60,14 +60,14 @@ class FaultLocalizer {
   template <class Visit>
   void for_each_open(Visit visit) const {
     for (size_t index = 0; index < evidence_.cells.size(); ++index) {
-      if (cell(index).reading.verdict != Verdict::kUnmeasured && open(cell(index).flow))
+      if (cell(index).figures.verdict != Verdict::kUnmeasured && open(cell(index).flow))
         visit(index, cell(index));
     }
   }
 
-  /// With not one good flow to compare with, no host is worse than another.
+  /// If no flow passed among three hosts or more, none is worse than another, and the suspect is the fabric.
   bool blame_fabric() {
-    const auto good = [](const Cell& cell) { return cell.reading.verdict == Verdict::kPass; };
+    const auto good = [](const Cell& cell) { return cell.figures.verdict == Verdict::kPass; };
     if (std::count(excluded_.begin(), excluded_.end(), false) <= 2 ||
         std::any_of(evidence_.cells.begin(), evidence_.cells.end(), good)) {
       return false;
@@ -82,11 +82,11 @@ class FaultLocalizer {
   void count(bool failures) {
     records_.assign(excluded_.size(), {});
     for_each_open([&](size_t index, const Cell& cell) {
-      Record& source = records_[cell.flow.source];
-      Record& target = records_[cell.flow.target];
+      HostFlows& source = records_[cell.flow.source];
+      HostFlows& target = records_[cell.flow.target];
       ++source.sent.measured;
       ++target.received.measured;
-      if (failures ? !cell.reading.failed() : cell.reading.verdict != Verdict::kSlow) return;
+      if (failures ? !cell.figures.failed() : cell.figures.verdict != Verdict::kSlow) return;
       ++source.sent.bad;
       ++target.received.bad;
       source.bad_cells.push_back(index);
@@ -100,7 +100,7 @@ class FaultLocalizer {
   }
 
   std::optional<Extent> extent_of(Host host, bool failures) {
-    const Record& record = records_[host];
+    const HostFlows& record = records_[host];
     const std::vector<size_t>& cells = unexplained(host);
     const auto another_partner = [&](size_t index) {
       return cell(index).flow.other(host) != cell(cells[0]).flow.other(host);
@@ -129,13 +129,13 @@ class FaultLocalizer {
   }
 
   void mark_suspect(Host host, Extent extent) {
-    const Record& record = records_[host];
+    const HostFlows& record = records_[host];
     Suspect suspect{extent, host, 0, {}, record.measured()};
     if (extent != Extent::kHost)
       suspect.out_of = (extent == Extent::kSend ? record.sent : record.received).measured;
     for (const size_t index : unexplained(host)) {
       const Flow flow = cell(index).flow;
-      Side& partner = flow.source == host ? records_[flow.target].received : records_[flow.source].sent;
+      Direction& partner = flow.source == host ? records_[flow.target].received : records_[flow.source].sent;
       --partner.bad;
       --partner.measured;
       if (extent == Extent::kHost || (extent == Extent::kSend) == (flow.source == host))
@@ -148,7 +148,7 @@ class FaultLocalizer {
   void blame_pairs() {
     std::map<Flow, size_t> places;
     for_each_open([&](size_t index, const Cell& cell) {
-      if (cell.reading.verdict == Verdict::kPass) return;
+      if (cell.figures.verdict == Verdict::kPass) return;
       const auto [source, target] = cell.flow;
       if (const auto back = places.find({target, source}); back != places.end()) {
         Suspect& pair = suspects_[back->second];
@@ -162,7 +162,7 @@ class FaultLocalizer {
 
   const Evidence& evidence_;
   std::vector<bool> excluded_;  ///< Dead, or blamed already.
-  std::vector<Record> records_;
+  std::vector<HostFlows> records_;
   std::vector<Suspect> suspects_;
 };
 

@@ -6,7 +6,7 @@
 namespace uctool::fabric {
 namespace {
 
-/// Of two in the middle, the better.
+/// The median, or 0 of no values. Of an even number, it is the better of the two in the middle.
 template <class Better>
 float middle(std::vector<float>& values, Better better) {
   if (values.empty()) return 0;
@@ -19,9 +19,9 @@ template <class Better>
 float median_of_hosts(const Evidence& evidence, float FlowFigures::*figure, Better better) {
   std::vector<std::vector<float>> by_host(evidence.states.size());
   for (const Cell& cell : evidence.cells) {
-    if (!cell.reading.worked() || !(cell.reading.*figure > 0)) continue;
-    by_host[cell.flow.source].push_back(cell.reading.*figure);
-    by_host[cell.flow.target].push_back(cell.reading.*figure);
+    if (!cell.figures.worked() || !(cell.figures.*figure > 0)) continue;
+    by_host[cell.flow.source].push_back(cell.figures.*figure);
+    by_host[cell.flow.target].push_back(cell.figures.*figure);
   }
   std::vector<float> medians;
   for (std::vector<float>& values : by_host) {
@@ -42,10 +42,10 @@ Limits Limits::around(const FlowFigures& median, const Tolerance& tolerance) {
           tolerance.latency ? median.latency_ns * (1 + *tolerance.latency) : 0};
 }
 
-FlowFigures Limits::judge(FlowFigures reading) const {
-  if (reading.verdict == Verdict::kPass && (short_of_bandwidth(reading) || late(reading)))
-    reading.verdict = Verdict::kSlow;
-  return reading;
+FlowFigures Limits::judge(FlowFigures figures) const {
+  if (figures.verdict == Verdict::kPass && (short_of_bandwidth(figures) || late(figures)))
+    figures.verdict = Verdict::kSlow;
+  return figures;
 }
 
 }  // namespace uctool::fabric

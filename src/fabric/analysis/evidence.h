@@ -6,23 +6,28 @@
 #include "base/verdict.h"
 #include "fabric/analysis/schedule.h"
 
-// What is known of each flow of one rail. It is kept small, since 2,048 hosts have four million.
+// The analysis of one rail, with no network in it: flows are run through a FlowRunner, which tests simulate.
+// analyse_rail() in retester.h takes the waves of schedule.h, measures each flow once (first_pass.h), and
+// then retests what localize_faults() (blame.h) suspects until the suspects no longer change. `report` builds
+// Evidence from a file, and calls median_of() and localize_faults() alone.
+//
+// Evidence is what is known of each flow. A Cell is kept small, since 2,048 hosts have four million.
 namespace uctool::fabric {
 
 struct FlowFigures {
   float bytes_per_s = 0;                   ///< 0 if it was not measured.
-  float latency_ns = 0;                    ///< The same.
+  float latency_ns = 0;                    ///< 0 if it was not measured.
   Verdict verdict = Verdict::kUnmeasured;  ///< Or kPass, kSlow, kUnstable, kError or kCorrupt.
 
   bool worked() const { return verdict >= Verdict::kPass && verdict <= Verdict::kUnstable; }
-  /// Whether something happened to it that a good retest cannot undo.
+  /// Whether the flow was unstable, broke or had wrong data, which no good retest clears.
   bool failed() const { return verdict >= Verdict::kUnstable; }
 };
 
 struct Cell {
   Flow flow;
-  FlowFigures reading;
-  bool retested = false;  ///< Alone.
+  FlowFigures figures;
+  bool retested = false;  ///< The flow was run again, by itself.
 };
 
 enum class HostState : uint8_t {
@@ -35,6 +40,7 @@ struct Evidence {
   std::vector<HostState> states;  ///< By host.
   std::vector<Cell> cells;        ///< In the order of the schedule.
 
+  /// Whether both of the flow's hosts still take part.
   bool in(Flow flow) const {
     return states[flow.source] == HostState::kIn && states[flow.target] == HostState::kIn;
   }
@@ -50,19 +56,19 @@ struct Tolerance {
   std::optional<double> latency;
 };
 
-/// 0 sets no limit.
+/// The bounds past which a flow is slow. 0 sets no limit.
 struct Limits {
   double min_bytes_per_s = 0;
   double max_latency_ns = 0;
 
   static Limits around(const FlowFigures& median, const Tolerance& tolerance);
 
-  bool short_of_bandwidth(const FlowFigures& reading) const { return reading.bytes_per_s < min_bytes_per_s; }
-  bool late(const FlowFigures& reading) const {
-    return max_latency_ns != 0 && reading.latency_ns > max_latency_ns;
+  bool short_of_bandwidth(const FlowFigures& figures) const { return figures.bytes_per_s < min_bytes_per_s; }
+  bool late(const FlowFigures& figures) const {
+    return max_latency_ns != 0 && figures.latency_ns > max_latency_ns;
   }
-  /// Turns good into slow where a limit is passed.
-  FlowFigures judge(FlowFigures reading) const;
+  /// Turns kPass into kSlow if a limit is exceeded.
+  FlowFigures judge(FlowFigures figures) const;
 };
 
 }  // namespace uctool::fabric

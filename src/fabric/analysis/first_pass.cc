@@ -9,12 +9,12 @@ namespace {
 constexpr unsigned kErrorsToSetAside = 2;
 
 struct HostRecord {
-  std::array<unsigned, 2> errors_in_a_row{};  ///< Errors running, as a source and as a target.
-  bool failed_as_source = false;              ///< The last time.
+  std::array<unsigned, 2> errors_in_a_row{};  ///< As a source, and as a target.
+  bool failed_as_source = false;              ///< In its latest error.
   std::optional<Host> failed_with;
   bool has_worked = false;
   bool aside = false;
-  bool was_taken_back = false;  ///< It has been set aside before, and taken back.
+  bool was_taken_back = false;  ///< Such a host is not set aside again.
 };
 
 class FirstPass {
@@ -38,7 +38,7 @@ class FirstPass {
   }
 
  private:
-  /// Returns whether any flow was put off.
+  /// Runs the flows that are not yet measured, and returns whether any had to be put off.
   bool pass() {
     for (HostRecord& record : records_) record.failed_with.reset();
     bool put_off = false;
@@ -47,7 +47,7 @@ class FirstPass {
       std::vector<size_t> due;
       for (const size_t end = index + wave.flows.size(); index < end; ++index) {
         const Cell& cell = evidence_.cells[index];
-        if (cell.reading.verdict != Verdict::kUnmeasured || !evidence_.in(cell.flow)) continue;
+        if (cell.figures.verdict != Verdict::kUnmeasured || !evidence_.in(cell.flow)) continue;
         const HostRecord& source = records_[cell.flow.source];
         if (source.aside || records_[cell.flow.target].aside || source.failed_with == cell.flow.target) {
           put_off = true;
@@ -61,14 +61,14 @@ class FirstPass {
   }
 
   std::vector<FlowFigures> measure(const std::vector<size_t>& cells, std::optional<uint32_t> round) {
-    std::vector<FlowFigures> readings = run_cells(runner_, evidence_, cells, round, {});
+    std::vector<FlowFigures> measured = run_cells(runner_, evidence_, cells, round, {});
     for (size_t i = 0; i < cells.size(); ++i) {
       const Flow flow = evidence_.cells[cells[i]].flow;
       if (!evidence_.in(flow)) continue;
       for (const Host host : {flow.source, flow.target})
-        mark(host, flow, readings[i].verdict == Verdict::kError);
+        mark(host, flow, measured[i].verdict == Verdict::kError);
     }
-    return readings;
+    return measured;
   }
 
   void mark(Host host, Flow flow, bool error) {
@@ -83,14 +83,15 @@ class FirstPass {
         !record.was_taken_back && record.errors_in_a_row[0] + record.errors_in_a_row[1] >= kErrorsToSetAside;
   }
 
-  /// Lower is better: a flow that has worked before, then a partner that has.
+  /// How well a flow would test a host that is set aside; empty if not at all. Lower is better: a flow that
+  /// has worked before, then a partner that has, and last a partner that is set aside too.
   std::optional<int> reference_rank(Host host, const Cell& cell) const {
     if (!records_[host].aside || records_[host].failed_as_source != (host == cell.flow.source) ||
-        cell.reading.failed() || !evidence_.in(cell.flow)) {
+        cell.figures.failed() || !evidence_.in(cell.flow)) {
       return std::nullopt;
     }
     const HostRecord& partner = records_[cell.flow.other(host)];
-    return (partner.aside ? 4 : 0) + (cell.reading.worked() ? 0 : partner.has_worked ? 1 : 2);
+    return (partner.aside ? 4 : 0) + (cell.figures.worked() ? 0 : partner.has_worked ? 1 : 2);
   }
 
   /// Disjoint flows, each with the host that it is a test of.
@@ -107,7 +108,7 @@ class FirstPass {
     std::pair<std::vector<size_t>, std::vector<Host>> chosen;
     for (const auto& [rank, index, host] : candidates) {
       const auto [source, target] = evidence_.cells[index].flow;
-      // Two that are both in doubt prove little, so they meet only if nobody else is left.
+      // A flow between two hosts that are both set aside proves little, so it is the last resort.
       if (busy[source] || busy[target] || rank / 4 > std::get<0>(candidates[0]) / 4) continue;
       busy[source] = busy[target] = true;
       chosen.first.push_back(index);
@@ -118,19 +119,15 @@ class FirstPass {
 
   /// Returns false if it is of no use to go on, because nothing works.
   bool retest_hosts_set_aside() {
-    const auto any = [&](bool HostRecord::*quality) {
-      return std::any_of(records_.begin(), records_.end(),
-                         [&](const HostRecord& record) { return record.*quality; });
-    };
-    while (any(&HostRecord::aside)) {
+    while (std::ranges::any_of(records_, &HostRecord::aside)) {
       const auto [cells, hosts] = choose_reference_flows();
-      const std::vector<FlowFigures> readings = measure(cells, std::nullopt);
-      if (!any(&HostRecord::has_worked)) return false;
+      const std::vector<FlowFigures> measured = measure(cells, std::nullopt);
+      if (!std::ranges::any_of(records_, &HostRecord::has_worked)) return false;
       if (cells.empty()) break;
       for (size_t i = 0; i < cells.size(); ++i) {
         const Flow flow = evidence_.cells[cells[i]].flow;
         const HostRecord& reference_host = records_[flow.other(hosts[i])];
-        if (readings[i].verdict != Verdict::kError) {
+        if (measured[i].verdict != Verdict::kError) {
           take_back(records_[hosts[i]]);
         } else if (evidence_.in(flow) && reference_host.has_worked && !reference_host.aside) {
           evidence_.states[hosts[i]] = HostState::kCut;

@@ -7,16 +7,16 @@ std::vector<FlowFigures> run_cells(FlowRunner& runner, Evidence& evidence, std::
   if (cells.empty()) return {};
   FlowBatch batch{{}, round, limits};
   for (const size_t index : cells) batch.flows.push_back(evidence.cells[index].flow);
-  std::vector<FlowFigures> readings = runner.run(batch);
+  std::vector<FlowFigures> measured = runner.run(batch);
   for (size_t i = 0; i < cells.size(); ++i) {
     Cell& cell = evidence.cells[cells[i]];
-    if (readings[i].verdict > cell.reading.verdict || (readings[i].worked() && !cell.reading.failed()))
-      cell.reading = readings[i];
+    if (measured[i].verdict > cell.figures.verdict || (measured[i].worked() && !cell.figures.failed()))
+      cell.figures = measured[i];
     for (const Host host : {cell.flow.source, cell.flow.target}) {
       if (!runner.alive(host)) evidence.states[host] = HostState::kDead;
     }
   }
-  return readings;
+  return measured;
 }
 
 }  // namespace uctool::fabric

@@ -15,10 +15,10 @@ struct FlowBatch {
   Limits limits;
 };
 
-/// The hosts, as the logic of a run sees them.
+/// Runs flows for the analysis: on real hosts, or on a test's simulated ones.
 class FlowRunner {
  public:
-  /// A reading for each flow, held against the user's thresholds and the trial's limits.
+  /// The figures of each flow, judged by the user's thresholds and the batch's limits.
   virtual std::vector<FlowFigures> run(const FlowBatch& batch) = 0;
   virtual bool alive(Host host) const = 0;
 
@@ -26,7 +26,7 @@ class FlowRunner {
   ~FlowRunner() = default;
 };
 
-/// Runs those cells at once, records what came of them and which hosts have died, and returns the readings.
+/// Runs those cells at once, records what came of them and which hosts have died, and returns the figures.
 /// A failure stays on record, whatever follows it.
 std::vector<FlowFigures> run_cells(FlowRunner& runner, Evidence& evidence, std::span<const size_t> cells,
                                    std::optional<uint32_t> round, const Limits& limits);

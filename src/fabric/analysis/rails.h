@@ -10,7 +10,7 @@ struct Rails {
   std::vector<std::string> rare;
 };
 
-/// Sorts out the names of each host's working ports.
+/// Takes the names of each host's working ports, and splits them by how many hosts have each.
 Rails find_rails(const std::vector<std::vector<std::string>>& ports_by_host);
 
 }  // namespace uctool::fabric

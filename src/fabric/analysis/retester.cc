@@ -9,9 +9,9 @@ namespace {
 
 /// Noise only ever makes a flow look worse, so one good try clears it.
 constexpr int kTries = 3;
-/// Flows that must stay slow, in each direction, before the others of a suspect are taken on trust.
+/// Once this many of a suspect's flows in one direction have stayed slow, the rest need no retest.
 constexpr size_t kSlowRetestsNeeded = 2;
-/// Each of these may take a time-out.
+/// Few failed flows are retested, since each may take a whole time-out.
 constexpr size_t kMostFailuresRetested = 8;
 constexpr size_t kReferenceFlows = 3;
 
@@ -25,7 +25,7 @@ class Retester {
     const std::vector<size_t> under_threshold = graded(Verdict::kSlow);
     result_.median = median_of(evidence_);
     limits_ = result_.limits = Limits::around(result_.median, method_.tolerance);
-    for (Cell& cell : evidence_.cells) cell.reading = limits_.judge(cell.reading);
+    for (Cell& cell : evidence_.cells) cell.figures = limits_.judge(cell.figures);
     const std::vector<size_t> flagged = graded(Verdict::kSlow);
     if (!flagged.empty()) loads(method_.pattern) ? measure_reference_flows() : thin_out();
     do {
@@ -42,19 +42,19 @@ class Retester {
   std::vector<size_t> graded(Verdict verdict) {
     std::vector<size_t> cells;
     for (size_t index = 0; index < evidence_.cells.size(); ++index) {
-      if (cell(index).reading.verdict == verdict && evidence_.in(cell(index).flow)) cells.push_back(index);
+      if (cell(index).figures.verdict == verdict && evidence_.in(cell(index).flow)) cells.push_back(index);
     }
     return cells;
   }
 
   size_t good_among(const std::vector<size_t>& cells) {
     return static_cast<size_t>(std::count_if(cells.begin(), cells.end(), [&](size_t index) {
-      return cell(index).reading.verdict == Verdict::kPass;
+      return cell(index).figures.verdict == Verdict::kPass;
     }));
   }
 
-  /// Any flow alone would beat the median of flows that compete, so retests are held against good flows
-  /// alone.
+  /// Any flow that runs by itself would beat the median of flows that compete. So the limits for retests come
+  /// from a few good flows, each run by itself.
   void measure_reference_flows() {
     const std::vector<size_t> good = graded(Verdict::kPass);
     const size_t count = std::min(kReferenceFlows, good.size());
@@ -67,14 +67,14 @@ class Retester {
     if (count != 0) limits_ = Limits::around(median_of(alone), method_.tolerance);
   }
 
-  /// Where flows share links, too many are slow to retest one by one. They run again in ever smaller
-  /// company, for as long as that clears them.
+  /// Where flows share links, too many are slow to retest one by one. They run again in ever smaller waves,
+  /// for as long as each pass clears a quarter of them.
   void thin_out() {
     for (size_t before = SIZE_MAX;;) {
       std::vector<size_t> doubted;
       for (const Suspect& suspect : localize_faults(evidence_)) {
         for (const size_t index : suspect.cells) {
-          if (suspect.names_peer() && cell(index).reading.verdict == Verdict::kSlow) doubted.push_back(index);
+          if (suspect.names_peer() && cell(index).figures.verdict == Verdict::kSlow) doubted.push_back(index);
         }
       }
       const size_t width = doubted.size() / (2 * hosts_) + 1;
@@ -85,7 +85,7 @@ class Retester {
   }
 
   void run_in_waves(std::vector<size_t> cells, size_t width) {
-    // A long stride through the schedule gives each flow other company than it had.
+    // A long stride through the schedule puts each flow beside others than before.
     std::sort(cells.begin(), cells.end());
     const size_t stride = cells.size() / width + 1;
     for (size_t first = 0; first < stride; ++first) {
@@ -113,7 +113,7 @@ class Retester {
   bool retest_suspects() {
     const size_t before = retests_;
     for (const Suspect& suspect : result_.suspects) {
-      if (cell(suspect.cells[0]).reading.failed()) {
+      if (cell(suspect.cells[0]).figures.failed()) {
         const auto retested = [&](size_t index) { return cell(index).retested; };
         if (std::none_of(suspect.cells.begin(), suspect.cells.end(), retested) &&
             failures_retested_++ < kMostFailuresRetested) {
@@ -125,16 +125,17 @@ class Retester {
     return retests_ != before;
   }
 
-  /// Retests until enough have stayed slow, and more than have not.
+  /// Retests the slow flows that a suspect sent, or received, until enough have stayed slow and they
+  /// outnumber those that were cleared.
   void confirm(const Suspect& suspect, bool sent) {
     size_t still_slow = 0;
     size_t now_good = 0;
     for (const size_t index : suspect.cells) {
-      // Past this many that stayed slow, the fabric's trouble is plain, and more retests only take time.
+      // Once four flows a host have stayed slow, the fabric's trouble is plain, and retests only take time.
       if ((still_slow >= kSlowRetestsNeeded && still_slow > now_good) || stayed_slow_ >= 4 * hosts_) return;
-      if ((cell(index).flow.source == suspect.host) != sent || cell(index).reading.failed()) continue;
+      if ((cell(index).flow.source == suspect.host) != sent || cell(index).figures.failed()) continue;
       if (!cell(index).retested) retest(index);
-      ++(cell(index).reading.verdict == Verdict::kPass ? now_good : still_slow);
+      ++(cell(index).figures.verdict == Verdict::kPass ? now_good : still_slow);
     }
   }
 
@@ -143,7 +144,7 @@ class Retester {
     ++retests_;
     for (int tried = 0; tried < kTries && evidence_.in(cell(index).flow); ++tried) {
       run_cells(runner_, evidence_, {&index, 1}, std::nullopt, limits_);
-      if (cell(index).reading.verdict != Verdict::kSlow) return;
+      if (cell(index).figures.verdict != Verdict::kSlow) return;
     }
     ++stayed_slow_;
   }

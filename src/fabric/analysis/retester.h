@@ -18,11 +18,11 @@ struct RailAnalysis {
   Limits limits;
   std::vector<Suspect> suspects;
   size_t cleared = 0;  ///< Flows that were slow beside others, and not when retested.
-  /// Where flows compete: those among them that were short of a threshold of the user's.
+  /// Where flows compete: how many missed a threshold of the user's under load, but met it when retested.
   size_t short_under_load = 0;
 };
 
-/// Sweeps, flags what is far from the median, retests it, and blames.
+/// Measures the pattern's flows, retests those that failed or are far from the median, and names suspects.
 RailAnalysis analyse_rail(FlowRunner& runner, size_t hosts, const Method& method);
 
 }  // namespace uctool::fabric

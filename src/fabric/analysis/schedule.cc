@@ -17,7 +17,7 @@ void add_round(std::vector<Wave>& waves, std::vector<Flow> flows) {
 }
 
 /// The circle method of round-robin tournaments. On a circle of odd length, each round pairs the hosts whose
-/// places have one sum. That leaves one over, for the host in the middle if there is one.
+/// places have one sum. One host is left over, and meets the host off the circle if the count is even.
 std::vector<Wave> tournament(size_t hosts, size_t rounds) {
   const size_t circle = circle_of(hosts);
   std::vector<Wave> waves;

@@ -9,7 +9,7 @@
 // Who sends to whom, and when.
 namespace uctool::fabric {
 
-/// A place in the list of hosts.
+/// An index in the list of hosts.
 using Host = uint16_t;
 inline constexpr size_t kMaxHosts = 16384;
 inline constexpr size_t kMaxHostsForAllPairs = 4096;
@@ -38,7 +38,7 @@ struct Wave {
 
 /// `partners` is for each host, and Pattern::kAll ignores it.
 size_t count_rounds(Pattern pattern, size_t hosts, size_t partners);
-/// No flow comes twice.
+/// The pattern's waves, in order. No flow comes twice.
 std::vector<Wave> schedule(Pattern pattern, size_t hosts, size_t partners);
 
 }  // namespace uctool::fabric

@@ -89,11 +89,11 @@ class Agent {
   std::unique_ptr<JobServer> server_;
   std::optional<FlowProcess> flow_;
   std::optional<FlowOutcome> refusal_;
-  /// A flow's end refunds the whole seat, so a client may have flows or an interface, but not both at once.
+  /// The client has opened an interface. It may then run no flow, whose end refunds all of its ClientSlot.
   bool opened_ = false;
 };
 
-/// Whether its enumerations are safe to look up.
+/// Whether the enumerations in a row from an agent are in range, and so safe as indexes.
 bool well_formed(const Result& row) {
   const auto known = [](const CounterChange& change) { return change.trouble <= Trouble::kCongestion; };
   return std::ranges::count(kRowVerdicts, row.verdict) != 0 &&
@@ -106,7 +106,7 @@ FlowOutcome read_outcome(const Json& reply) {
     FlowOutcome outcome = reply.get<FlowOutcome>();
     if (outcome.row ? well_formed(*outcome.row) : outcome.fault.has_value()) return outcome;
   } catch (const Json::exception&) {
-    // As below.
+    // Reported as malformed, below.
   }
   return {std::nullopt, Fault::kBroke, "its source sent a malformed outcome"};
 }
@@ -115,8 +115,8 @@ FlowOutcome read_outcome(const Json& reply) {
 
 std::unique_ptr<JobServer> start_job_server(uint16_t port, std::optional<Duration> timeout) {
   return std::make_unique<JobServer>(
-      port, timeout, [](std::unique_ptr<ByteStream> stream, const ClientContext& client_context) {
-        respond(std::move(stream), &client_context, [](Node& node) { serve_agent(node.session); });
+      port, timeout, [](std::unique_ptr<ByteStream> stream, const ClientContext& client) {
+        respond(std::move(stream), &client, [](Node& node) { serve_agent(node.session); });
       });
 }
 

@@ -6,8 +6,8 @@
 #include "session/launch/host_pool.h"
 #include "session/server/server.h"
 
-// The coordinator's far end on each host. It measures flows on request, as an ordinary client of the target's
-// server, so hosts hold connections only to their partners of the moment.
+// The agent is the coordinator's far end on each host. It measures flows on request, as an ordinary client of
+// the target's server, so hosts hold connections only to their partners of the moment.
 namespace uctool::fabric {
 
 /// What came of one flow.
@@ -30,14 +30,14 @@ struct ServerAddress {
 /// A JobServer that serves all requests.
 std::unique_ptr<JobServer> start_job_server(uint16_t port, std::optional<Duration> timeout);
 
-/// Starts one beside an agent that ssh started, for as long as the agent lasts.
+/// Has an agent that ssh started run a JobServer, for as long as the agent lasts.
 ServerAddress start_server(Peer& agent, uint16_t port);
-/// network_interfaces(), there.
+/// network_interfaces() on the agent's host.
 std::vector<std::string> interfaces_of(Peer& agent);
 
 /// Has a host connect as the plan says, and wait for run_flow(), though not for more than half a time-out.
 void prepare_flow(HostPool& pool, size_t host, const Plan& plan, const std::function<void()>& then);
-/// The outcome is empty if the host was lost.
+/// Starts the flow that the host has prepared. The outcome is empty if the host was lost.
 void run_flow(HostPool& pool, size_t host, const std::function<void(std::optional<FlowOutcome>)>& then);
 
 void serve_agent(Session& session);

@@ -8,14 +8,14 @@
 namespace uctool::fabric {
 namespace {
 
-/// The ports that are active, or with no RDMA the network interfaces, of most hosts.
+/// For `-d all`: the active ports, or with no RDMA the netdevs, that at least half of the hosts have.
 std::vector<PortOptions> discover_rails(const RouteConstraints& requested, const Members& members,
                                         std::vector<std::string>& notes) {
   const auto has_rdma = [](const Member& member) { return member.facts && member.facts->rdma.any_device(); };
   const bool rdma = requested.transport.empty()
                         ? std::any_of(members.all().begin(), members.all().end(), has_rdma)
                         : find_transport(requested.transport).rdma();
-  std::map<std::string, PortOptions> requests;
+  std::map<std::string, PortOptions> ports;
   std::vector<std::vector<std::string>> ports_by_host;
   for (const Member& member : members.all()) {
     if (!member.facts) continue;
@@ -23,7 +23,7 @@ std::vector<PortOptions> discover_rails(const RouteConstraints& requested, const
     if (!rdma) names = member.interfaces;
     for (const PortFacts& port : member.facts->rdma.ports) {
       if (!rdma || !port.active || requested.path.ends[0].port.value_or(port.port) != port.port) continue;
-      requests[names.emplace_back(port.name())] = {port.device, port.port};
+      ports[names.emplace_back(port.name())] = {port.device, port.port};
     }
   }
   const Rails rails = find_rails(ports_by_host);
@@ -37,11 +37,11 @@ std::vector<PortOptions> discover_rails(const RouteConstraints& requested, const
   }
   std::vector<PortOptions> found;
   found.reserve(rails.common.size());
-  for (const std::string& name : rails.common) found.push_back(rdma ? requests[name] : PortOptions{name, {}});
+  for (const std::string& name : rails.common) found.push_back(rdma ? ports[name] : PortOptions{name, {}});
   return found;
 }
 
-/// Flows between two names of one host never cross the fabric.
+/// Notes each host that is listed under two names, since flows between those never cross the fabric.
 void note_aliases(const Members& members, std::vector<std::string>& notes) {
   std::map<std::pair<std::string, std::string>, std::string> names;
   for (const Member& member : members.all()) {
@@ -55,12 +55,13 @@ void note_aliases(const Members& members, std::vector<std::string>& notes) {
 }  // namespace
 
 void run_fabric(const FabricPlan& plan, const FabricHooks& hooks) {
-  const ConnectPlan& group = plan.flow.connect;
-  Members members(plan.hosts, group.timeout, group.route.needs_rdma_facts(), plan.job_port);
+  const ConnectPlan& connect = plan.flow.connect;
+  Members members(plan.hosts, connect.timeout, connect.route.needs_rdma_facts(), plan.job_port);
   members.require_two();
   std::vector<std::string> notes;
   note_aliases(members, notes);
-  std::vector<PortOptions> rails = plan.all_rails ? discover_rails(group.route, members, notes) : plan.rails;
+  std::vector<PortOptions> rails =
+      plan.all_rails ? discover_rails(connect.route, members, notes) : plan.rails;
   if (rails.empty()) rails.emplace_back();
   hooks.started(members.all(), notes);
   if (const Job& job = plan.flow.job; job.duration) {

@@ -8,6 +8,10 @@
 #include "fabric/analysis/retester.h"
 #include "fabric/run/members.h"
 
+// `uctool fabric` on real hosts. run_fabric() is the coordinator: it connects to an agent on every host
+// (members.h), and then tests one rail after another (live_rail.h). ../analysis chooses the flows, and the
+// agent at each flow's source measures it in a child process (agent.h, flow_process.h). Rows, progress and
+// each rail's suspects come back through FabricHooks.
 namespace uctool::fabric {
 
 /// A whole run of `uctool fabric`, validated.
@@ -31,7 +35,7 @@ struct Row {
   std::string rail;
 };
 
-/// What a suspect host says of itself.
+/// What `doctor`'s checks found on a suspect host, and which of its error counters rose during the rail.
 struct HostReport {
   Findings findings;  ///< Warnings and failures.
   std::vector<CounterChange> changes;
@@ -43,7 +47,7 @@ struct RailReport {
   RailAnalysis analysis;
   /// Where flows compete: the median, over the waves, of what they moved together.
   std::optional<double> total_bytes_per_s;
-  std::map<Flow, std::string> failures;  ///< Why, for the first many.
+  std::map<Flow, std::string> failures;  ///< Why each failed, for the first 65,536.
   std::map<Host, HostReport> host_reports;
 };
 
@@ -56,7 +60,7 @@ struct FabricHooks {
   std::function<void(Duration)> forecast;
 };
 
-/// Coordinates: the only part that is connected to every host. A host's failure is a row, not an error.
+/// Only the coordinator is connected to every host. A host's failure is a row, not an error.
 void run_fabric(const FabricPlan& plan, const FabricHooks& hooks);
 
 }  // namespace uctool::fabric

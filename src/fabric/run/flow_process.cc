@@ -8,7 +8,7 @@
 #include "base/interrupt.h"
 #include "fabric/run/flow_fields.h"
 
-// The process sends an empty message when it is ready, and gets one to start. Its last is the outcome.
+// The child sends an empty message when it is connected, gets one to start, and then sends the outcome.
 namespace uctool::fabric {
 namespace {
 
@@ -25,7 +25,7 @@ void add_changes(std::vector<CounterChange>& sums, const std::vector<CounterChan
   std::ranges::stable_sort(sums, {}, &CounterChange::trouble);
 }
 
-/// Makes one row of the latency pass's and the bandwidth pass's.
+/// Merges the rows of the latency pass and of the bandwidth pass into one.
 void add_row(FlowOutcome& outcome, Result row, const std::string& shortfall) {
   if (const std::optional<Result>& first = outcome.row) {
     row.latency = first->latency;
@@ -63,7 +63,7 @@ FlowOutcome measure(const Plan& plan, Channel& channel) {
     outcome.reason = error.account();
   }
   if (outcome.row && outcome.row->bandwidth) {
-    // For now by this host's clock, which the agent shares.
+    // Times of this host's clock; FlowProcess::run() makes them relative.
     outcome.ended = outcome.row->ended.time_since_epoch();
     outcome.started = outcome.ended - to_duration(outcome.row->bandwidth->seconds);
   }
@@ -74,14 +74,13 @@ FlowOutcome measure(const Plan& plan, Channel& channel) {
 
 FlowProcess::FlowProcess(Session& agent, const Plan& plan)
     : agent_(agent), pulse_(share_with_children<Pulse>()) {
-  if (const ClientContext* client_context = agent.client_context)
-    client_context->quotas.charge_qps(client_context->slot,
-                                      uint64_t{plan.connect.qps} * plan.connect.threads);
+  if (const ClientContext* client = agent.client_context)
+    client->quotas.charge_qps(client->slot, uint64_t{plan.connect.qps} * plan.connect.threads);
   child_.emplace([&](Fd socket) {
     show_pulse(*pulse_);
     Channel channel(plain_stream(std::move(socket)));
     channel.send(Json::to_cbor(measure(plan, channel)));
-    channel.receive();  // Closing with the start unread would reset the connection.
+    channel.receive();  // Closing with the start message unread would reset the connection.
     return 0;
   });
   channel_.emplace(child_->take_stream());
@@ -89,8 +88,7 @@ FlowProcess::FlowProcess(Session& agent, const Plan& plan)
 
 FlowProcess::~FlowProcess() {
   child_.reset();
-  if (const ClientContext* client_context = agent_.client_context)
-    client_context->quotas.refund_all(client_context->slot);
+  if (const ClientContext* client = agent_.client_context) client->quotas.refund_all(client->slot);
 }
 
 void FlowProcess::await_ready() { listen(); }

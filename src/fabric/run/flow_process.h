@@ -9,7 +9,7 @@
 namespace uctool::fabric {
 
 /// One flow's run, in a process of its own, so that the agent outlives a crash or a call that never returns.
-/// On a server it is charged to the agent's seat.
+/// On a server, its QPs count against the quota of the agent's ClientSlot.
 class FlowProcess {
  public:
   FlowProcess(Session& agent, const Plan& plan);
@@ -17,15 +17,15 @@ class FlowProcess {
   FlowProcess& operator=(const FlowProcess&) = delete;
   ~FlowProcess();
 
-  /// Returns once it is connected, or has failed.
+  /// Returns once the flow is connected, or has failed.
   void await_ready();
-  /// Lets it start, and returns once it has ended.
+  /// Starts the flow, and returns once it has ended.
   FlowOutcome run();
 
  private:
   using Pulse = std::atomic<uint64_t>;
 
-  /// Waits for its next word, while the agent's session goes on.
+  /// Waits for the process's next message, death or hang, and keeps the agent's session alive meanwhile.
   void listen();
 
   Session& agent_;

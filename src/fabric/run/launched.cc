@@ -22,17 +22,17 @@ LaunchedRank::LaunchedRank(uint16_t port, Duration timeout)
 }
 
 std::vector<HostSpec> LaunchedRank::host_specs() {
-  std::vector<HostSpec> host_specs;
-  for (const auto& [host, card] : launch_.gather(timeout_)) {
-    auto& [destination, absence] = host_specs.emplace_back(HostSpec{{host, 0, {"", "the job"}}});
+  std::vector<HostSpec> specs;
+  for (const auto& [host, line] : launch_.gather(timeout_)) {
+    auto& [destination, absence] = specs.emplace_back(HostSpec{{host, 0, {"", "the job"}}});
     std::string hostname;
-    if (!(std::istringstream(card.value_or("")) >> destination.port >> destination.key.secret >> hostname)) {
+    if (!(std::istringstream(line.value_or("")) >> destination.port >> destination.key.secret >> hostname)) {
       absence = fmt::format("its rank did not report within {:g} s", seconds(timeout_));
     } else if (hostname != host && !resolves(host)) {
       destination.address = hostname;  // A scheduler's names need not be known to DNS.
     }
   }
-  return host_specs;
+  return specs;
 }
 
 void LaunchedRank::serve() {

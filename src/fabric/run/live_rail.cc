@@ -10,7 +10,7 @@ namespace {
 
 constexpr size_t kMostFailuresKept = 1 << 16;
 
-FlowFigures reading_of(const Result& result) {
+FlowFigures figures_of(const Result& result) {
   const Verdict verdict = result.verdict <= Verdict::kUnchecked     ? Verdict::kPass
                           : result.verdict == Verdict::kInterrupted ? Verdict::kError
                                                                     : result.verdict;
@@ -18,12 +18,12 @@ FlowFigures reading_of(const Result& result) {
           result.latency ? static_cast<float>(result.latency->p50) : 0, verdict};
 }
 
-std::string shortfall(const FlowFigures& reading, const Limits& limits) {
-  return limits.short_of_bandwidth(reading)
+std::string shortfall(const FlowFigures& figures, const Limits& limits) {
+  return limits.short_of_bandwidth(figures)
              ? fmt::format("{:.4g} Gb/s is below the limit from the median, {:.4g} Gb/s",
-                           reading.bytes_per_s * 8e-9, limits.min_bytes_per_s * 8e-9)
+                           figures.bytes_per_s * 8e-9, limits.min_bytes_per_s * 8e-9)
              : fmt::format("the latency of {:.1f} ns is above the limit from the median, {:.1f} ns",
-                           reading.latency_ns, limits.max_latency_ns);
+                           figures.latency_ns, limits.max_latency_ns);
 }
 
 /// What the flows of a wave moved, over a window that holds all of their bandwidth passes.
@@ -32,10 +32,10 @@ struct WaveTotal {
   Time start = Time::max();
   Time end = Time::min();
 
-  /// The window errs on the long side, by the time that the two messages took.
+  /// The window is too long by the transit times of the request and the reply.
   void add(const FlowOutcome& outcome, Time asked, Time answered) {
     if (outcome.fault || !outcome.row || !outcome.row->bandwidth) return;
-    const Duration most = answered - asked + std::chrono::hours(24);  // So that no host's word can overflow.
+    const Duration most = answered - asked + std::chrono::hours(24);  // Bounds what a host reports.
     bytes += outcome.row->bandwidth->bytes;
     start = std::min(start, asked + std::clamp(outcome.started, -most, most));
     end = std::max(end, answered - std::clamp(outcome.ended, -most, most));
@@ -104,16 +104,16 @@ RailReport LiveRail::examine() {
 
 std::vector<FlowFigures> LiveRail::run(const FlowBatch& batch) {
   HostPool& pool = members_.pool();
-  std::vector<FlowFigures> readings(batch.flows.size());
+  std::vector<FlowFigures> measured(batch.flows.size());
   WaveTotal total;
   const auto start = [&](size_t i) {
     run_flow(pool, batch.flows[i].source,
              [&, i, asked = Clock::now()](const std::optional<FlowOutcome>& outcome) {
                if (outcome) total.add(*outcome, asked, Clock::now());
-               readings[i] = record(batch, batch.flows[i], outcome);
+               measured[i] = record(batch, batch.flows[i], outcome);
              });
   };
-  // Flows that are to compete wait for each other, but not for one that is stuck in set-up.
+  // Flows that are to compete start together once connected, or after a quarter of the time-out.
   bool holding = loads(plan_.method.pattern);
   std::vector<size_t> held;
   for (size_t i = 0; i < batch.flows.size(); ++i) {
@@ -127,7 +127,7 @@ std::vector<FlowFigures> LiveRail::run(const FlowBatch& batch) {
   pool.settle();
   if (loads(plan_.method.pattern) && batch.round && total.end > total.start)
     wave_totals_.push_back(static_cast<double>(total.bytes) / seconds(total.end - total.start));
-  return readings;
+  return measured;
 }
 
 FlowFigures LiveRail::record(const FlowBatch& batch, Flow flow, const std::optional<FlowOutcome>& outcome) {
@@ -142,18 +142,18 @@ FlowFigures LiveRail::record(const FlowBatch& batch, Flow flow, const std::optio
   row.retest = !batch.round;
   row.reason = outcome->reason;
   row.rail = report_.rail;
-  const FlowFigures reading = batch.limits.judge(reading_of(row.result));
-  if (reading.verdict == Verdict::kSlow && row.result.verdict != Verdict::kSlow) {
+  const FlowFigures figures = batch.limits.judge(figures_of(row.result));
+  if (figures.verdict == Verdict::kSlow && row.result.verdict != Verdict::kSlow) {
     row.result.verdict = Verdict::kSlow;
-    row.reason = shortfall(reading, batch.limits);
+    row.reason = shortfall(figures, batch.limits);
   }
-  if (reading.failed() && report_.failures.size() < kMostFailuresKept) {
-    if (reading.verdict == Verdict::kCorrupt) report_.failures.erase(flow);
+  if (figures.failed() && report_.failures.size() < kMostFailuresKept) {
+    if (figures.verdict == Verdict::kCorrupt) report_.failures.erase(flow);
     report_.failures.emplace(flow, row.reason);
   }
   if (outcome->row) transports_.insert(row.result.transport);
   hooks_.row(row);
-  return reading;
+  return figures;
 }
 
 void LiveRail::show_progress(const FlowBatch& batch) {
@@ -188,12 +188,12 @@ void LiveRail::collect_host_reports() {
   }
   const PortOptions& requested = flow_.connect.route.path.ends[0];
   for (auto& [host, host_report] : report_.host_reports) {
-    members_.pool().visit(host, [this, &requested, &said = host_report](size_t visited, FarEnd& far_end) {
-      said.findings = examine_peer(far_end.peer(), {requested.device, requested.port.value_or(0)});
-      std::erase_if(said.findings, [](const Finding& finding) { return finding.level < Verdict::kWarn; });
+    members_.pool().visit(host, [this, &requested, &report = host_report](size_t visited, FarEnd& far_end) {
+      report.findings = examine_peer(far_end.peer(), {requested.device, requested.port.value_or(0)});
+      std::erase_if(report.findings, [](const Finding& finding) { return finding.level < Verdict::kWarn; });
       for (const auto& [port, after] : read_counters(visited, far_end.peer())) {
         for (const CounterChange& change : counter_changes(counters_before_[visited][port], after))
-          said.changes.push_back(change);
+          report.changes.push_back(change);
       }
     });
   }

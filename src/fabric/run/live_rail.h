@@ -10,14 +10,14 @@ namespace uctool::fabric {
 /// A row with what the plan alone can say, and the status `error`.
 Row planned_row(const Plan& plan, const std::string& source);
 
-/// The testbed of real hosts, on one rail.
+/// Runs the flows of one rail on real hosts, through their agents.
 class LiveRail final : public FlowRunner {
  public:
-  /// An empty `port` leaves the choice to each pair. The run has so many `rails` in all.
+  /// An empty `port` leaves the choice to each pair. `rails` counts all of the run's, for its forecast.
   LiveRail(const FabricPlan& plan, const PortOptions& port, size_t rails, Members& members,
            const FabricHooks& hooks);
 
-  /// Call it once.
+  /// Measures and analyses the rail. Call it once.
   RailReport examine();
 
   std::vector<FlowFigures> run(const FlowBatch& batch) override;
@@ -26,7 +26,7 @@ class LiveRail final : public FlowRunner {
  private:
   FlowFigures record(const FlowBatch& batch, Flow flow, const std::optional<FlowOutcome>& outcome);
   void show_progress(const FlowBatch& batch);
-  /// By port. It reads those of the host's ports that the rail may use.
+  /// The counters of each of the host's ports that the rail may use, by the port's name.
   std::map<std::string, PortCounters> read_counters(size_t host, Peer& peer) const;
   void collect_host_reports();
 

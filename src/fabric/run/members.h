@@ -20,7 +20,7 @@ struct Member {
   std::optional<HostFacts> facts;  ///< Empty if it was never reached.
   std::vector<std::string> interfaces;
   Destination server;  ///< Where other hosts find it.
-  std::string loss;    ///< Why it was lost.
+  std::string loss;    ///< Why the coordinator lost it; empty while it takes part.
 };
 
 /// The hosts of a run, with an agent on each.
@@ -35,7 +35,7 @@ class Members {
   bool alive(size_t host) const { return pool_.alive(host); }
   /// Where the flow's source finds the server of its target.
   Destination destination(Flow flow) const;
-  /// Throws why, unless there are two hosts to measure between.
+  /// Throws a Fault::kCannotStart unless two hosts are left to measure between.
   void require_two() const;
 
   std::function<void(size_t host)> on_loss;
@@ -44,7 +44,7 @@ class Members {
   void note_loss(size_t host, const Error& error);
 
   std::vector<Member> members_;
-  std::string remedy_;  ///< For the first that was lost.
+  std::string remedy_;  ///< The first remedy that came with the loss of a host.
   HostPool pool_;
 };
 

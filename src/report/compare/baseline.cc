@@ -10,7 +10,7 @@
 namespace uctool::report {
 namespace {
 
-/// Of the values that were measured.
+/// The median of the values that were measured.
 double median(std::vector<double> values) {
   std::erase_if(values, [](double value) { return !measured(value); });
   if (values.empty()) return kNothing;
@@ -37,7 +37,7 @@ struct Expected {
       values.reserve(rows.size());
       for (const Row* row : rows) values.push_back(row->number(kFigures[i].field));
       const double middle = median(std::move(values));
-      // The rate says what the bandwidth does, unless the size is 0.
+      // The rate of operations only repeats the bandwidth, unless the size is 0.
       const bool repeats = kFigures[i].field == kOpsPerS && measured(figures[0]);
       figures[i] = middle > 0 && !repeats ? middle : kNothing;
     }
@@ -82,7 +82,7 @@ void compare_rows(const std::vector<Run>& runs, const Run& baseline, Comparison&
   }
 }
 
-/// What the run itself did not pass does not pass here, whatever the baseline has.
+/// A run's own errors, suspects and failed or slow rows are regressions, whatever the baseline has.
 void find_failures(const Run& run, Comparison& result) {
   const auto whole = [] { return std::string(); };
   if (!run.context.error.empty()) {
@@ -103,7 +103,7 @@ void find_failures(const Run& run, Comparison& result) {
 }
 
 void check_columns(const Run& run, const Run& baseline) {
-  // Not every file of schema 1 has the last three; where they are absent, the default was in force.
+  // A file of schema 1 may lack the working set and the memory types, and then had their defaults.
   const Fields telling = (traits() | fields({kInterval, kRail})) & ~fields({kWorkingSet, kMem, kPeerMem});
   for (const auto& [one, other] : {std::pair(&run, &baseline), std::pair(&baseline, &run)}) {
     if (const Fields lacking = telling & other->columns & ~one->columns;

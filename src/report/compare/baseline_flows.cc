@@ -28,7 +28,7 @@ void find_failures(const Run& run, const std::string& name, const Rail& rail, Co
   }
 }
 
-/// CSV does not name the pattern.
+/// CSV does not name its --pattern, and so matches any.
 bool same_pattern(const Run& run, const Run& baseline) {
   const std::string& ours = run.context.pattern;
   const std::string& theirs = baseline.context.pattern;

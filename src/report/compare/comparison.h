@@ -54,7 +54,7 @@ struct Comparison {
   // Each of these calls `label()` for the row's name only if the finding is among those kept.
   template <class Label>
   void hold(const std::string& file, const Figure& figure, double before, double after, Label label) {
-    // So that one run's CSV and JSON agree at a tolerance of 0.
+    // Slack for rounding, so that one run's CSV and JSON agree at a tolerance of 0.
     constexpr double kRounding = 1e-6;
     const double loss = (after / before - 1) * (figure.unit == Unit::kTime ? 1 : -1);
     const bool beyond = std::abs(loss) > tolerance + kRounding;

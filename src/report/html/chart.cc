@@ -14,7 +14,7 @@ constexpr double kRight = 22;
 constexpr double kTop = 22;
 constexpr double kBottom = 42;
 constexpr double kWordWidth = 76;
-/// Longer lines have no dots.
+/// A line of more points than this has no dots.
 constexpr size_t kMaxDots = 64;
 
 struct Range {
@@ -153,7 +153,7 @@ class Plot {
   }
 
   void mark(const Line& line, const Mark& at) {
-    // A word that would run into another gives way to a sign, below it.
+    // A failure is marked with its status, or with a cross if the word would overlap another.
     const bool room =
         std::ranges::none_of(worded_, [&](double other) { return std::abs(other - x(at.x)) < kWordWidth; });
     const bool worded = at.failed && room;

@@ -8,12 +8,12 @@
 
 namespace uctool::report {
 
-/// As many lines as have colours of their own.
+/// How many lines can have colours of their own: the classes c0 to c7 of style.h.
 inline constexpr size_t kColours = 8;
 
 struct Point {
   double x = 0;
-  double y = kNothing;  ///< Nothing breaks the line.
+  double y = kNothing;  ///< kNothing leaves a gap in the line.
 };
 
 /// Where a row did not pass.

@@ -92,7 +92,7 @@ class RailView {
     return html.add("{}<div class=\"plots two\">{}</div>{}</div>\n", tiles(), plots, worst_flows());
   }
 
-  size_t unexplained = 0;  ///< Flows that are off, between hosts that are not blamed.
+  size_t unexplained = 0;  ///< Failed or slow flows between hosts that are not blamed.
 
  private:
   /// A blamed host gets one line, so that it cannot crowd out a bad pair.

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <type_traits>
 
-#include "results/read/row.h"
+#include "base/verdict.h"
 
 namespace uctool::report {
 
@@ -41,7 +41,7 @@ class Html {
   std::string text_;
 };
 
-/// No table is longer; what matters most comes first.
+/// The most rows in a table. Callers put first those that matter most.
 inline constexpr size_t kTableRows = 300;
 
 /// A title that starts with '>' is of a column of numbers. `left_out` rows are mentioned below the table.
@@ -51,7 +51,7 @@ Html folded(std::string_view summary, const Html& body);
 
 /// A word in the colour of its grade.
 Html badge(std::string_view word, Verdict grade);
-/// The class of that colour.
+/// The CSS class of a grade's colour.
 std::string_view colour(Verdict grade);
 
 /// "4,096".

@@ -98,7 +98,7 @@ class Matrix {
       slot_of[host] = slots_.size() - 1;
     };
     for (size_t i = 0; i < leaders_; ++i) join(leaders[i], true);
-    // Further leaders share one band, so that they do not colour the healthy ones.
+    // Further suspects share one band, so that they do not colour the bands of healthy hosts.
     for (size_t i = leaders_; i < leaders.size(); ++i) join(leaders[i], i == kMaxLeaders);
     leaders_ = slots_.size();
     const size_t band = (hosts.size() - leaders.size() + kMaxBands - 1) / kMaxBands;
@@ -166,7 +166,7 @@ class Matrix {
 
   const Fabric& fabric_;
   Field field_;
-  size_t leaders_;  ///< How many slots they have.
+  size_t leaders_;  ///< How many slots the suspect hosts, which come first, take up.
   std::vector<Slot> slots_;
   std::vector<Cell> cells_;
   std::vector<bool> lost_;  ///< For each slot.

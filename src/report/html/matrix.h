@@ -14,8 +14,8 @@ enum class Shade : uint8_t { kAbsent, kUsual, kMild, kMarkedSlow, kPoor, kVeryPo
 double shortfall(const Rail& rail, const Flow& flow, Field field);
 Shade shade(const Rail& rail, const Flow& flow, Field field);
 
-/// A figure of every source against every peer, with the `leaders` first. Where the other hosts are many,
-/// they are banded, and a cell shows the worst flow in it.
+/// A figure of every source against every peer, with the `leaders`, which are the suspect hosts, first. Where
+/// the other hosts are many, they are banded, and a cell shows the worst flow in it.
 Html matrix(const Fabric& fabric, const Rail& rail, Field field, const std::vector<uint32_t>& leaders);
 
 }  // namespace uctool::report

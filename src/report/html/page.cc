@@ -57,19 +57,19 @@ Html banner(const Report& report, size_t standing_out) {
     slow_flows += count_slow_flows(run);
     suspects += run.context.suspects.size();
   }
-  Headline verdict;
+  Headline headline;
   if (report.comparison && report.comparison->regressed())
-    verdict.add(Verdict::kFail, "Short of the baseline");
-  if (suspects != 0) verdict.add(Verdict::kFail, counted(suspects, "suspect"));
-  if (stopped != 0) verdict.add(Verdict::kFail, counted(stopped, "run") + " did not finish");
-  if (failed != 0) verdict.add(Verdict::kFail, counted(failed, "row") + " failed");
-  if (warned != 0) verdict.add(Verdict::kWarn, counted(warned, "row") + " fell short");
-  if (slow_flows != 0) verdict.add(Verdict::kWarn, counted(slow_flows, "flow") + " marked slow");
-  if (standing_out != 0) verdict.add(Verdict::kWarn, "Parts of the fabric stand out");
-  if (verdict.faults.empty())
-    verdict.add(Verdict::kPass, report.comparison ? "No regression" : "Nothing failed");
+    headline.add(Verdict::kFail, "Short of the baseline");
+  if (suspects != 0) headline.add(Verdict::kFail, counted(suspects, "suspect"));
+  if (stopped != 0) headline.add(Verdict::kFail, counted(stopped, "run") + " did not finish");
+  if (failed != 0) headline.add(Verdict::kFail, counted(failed, "row") + " failed");
+  if (warned != 0) headline.add(Verdict::kWarn, counted(warned, "row") + " fell short");
+  if (slow_flows != 0) headline.add(Verdict::kWarn, counted(slow_flows, "flow") + " marked slow");
+  if (standing_out != 0) headline.add(Verdict::kWarn, "Parts of the fabric stand out");
+  if (headline.faults.empty())
+    headline.add(Verdict::kPass, report.comparison ? "No regression" : "Nothing failed");
   return Html().add("<div class=\"verdict {}\" id=verdict><strong>{}</strong><p>{} in {}{}</p></div>\n",
-                    colour(verdict.grade), fmt::format("{}", fmt::join(verdict.faults, " · ")),
+                    colour(headline.grade), fmt::format("{}", fmt::join(headline.faults, " · ")),
                     counted(rows, "row"), counted(report.runs.size(), "file"), status_counts(statuses));
 }
 

@@ -36,7 +36,7 @@ std::vector<const Run*> runs_of(const Report& report, Kind kind) {
 
 bool is_baseline(const Report& report, const Run* run) { return report.baseline && run == &*report.baseline; }
 
-/// Names each by what it measured, and by whatever else sets it apart.
+/// Names each series by what it measured, and by whatever else sets it apart.
 void label(std::vector<Series>& all, const Fields& always) {
   Fields different;
   bool files = false;
@@ -176,7 +176,7 @@ Line trace_line(const Series& series, size_t colour) {
   return line;
 }
 
-/// Calls `plot` for as many series as there are colours, and keeps each test to itself if they are more.
+/// Calls `plot` for groups of up to kColours series. If one group cannot hold all, no group mixes tests.
 template <class Plot>
 Html in_groups(std::vector<Series> all, Plot plot) {
   const bool crowded = all.size() > kColours;

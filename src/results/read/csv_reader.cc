@@ -84,7 +84,7 @@ class Table {
   }
 
   void cell(std::string_view text) {
-    // Our writer's guard against formulas.
+    // Drop the apostrophe by which CsvSink keeps a cell from being run as a formula.
     if (text.size() > 1 && text[0] == '\'' && text.find_first_of("=+-@") == 1) text.remove_prefix(1);
     if (count_ == cells_.size()) cells_.emplace_back();
     cells_[count_++] = text;
@@ -109,7 +109,7 @@ class Table {
  private:
   bool is_header() const {
     const std::span cells(cells_.data(), used_);
-    // A number is the quick sign of a row.
+    // A line with a number is no header, which spares looking up its cells' names.
     const auto numeric = [](const std::string& cell) { return cell[0] >= '0' && cell[0] <= '9'; };
     if (!columns_.empty() && std::ranges::any_of(cells, numeric)) return false;
     const auto names = static_cast<size_t>(
@@ -146,7 +146,7 @@ class Table {
   std::vector<std::optional<Field>> columns_;
   size_t width_ = 0;
   std::vector<std::string> cells_;
-  size_t count_ = 0;  ///< Of this line's cells.
+  size_t count_ = 0;  ///< How many cells this line has so far.
   size_t used_ = 0;   ///< The same, without the empty ones at its end.
   size_t line_ = 1;
   int terminator_ = 0;

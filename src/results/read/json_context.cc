@@ -22,7 +22,7 @@ std::string text(const Json& value) {
   return value.is_primitive() && !value.is_null() ? value.dump() : "";
 }
 
-/// Those of the members that are there.
+/// Joins the values of those `keys` that the object has.
 std::string joined(const Json& object, std::initializer_list<const char*> keys, std::string_view between) {
   std::vector<std::string> parts;
   for (const char* key : keys) parts.push_back(text(member(object, key)));

@@ -15,10 +15,10 @@ namespace {
 using Json = nlohmann::json;
 
 constexpr size_t kMaxDepth = 64;
-/// Of the members of a row whose names are remembered.
+/// How many of a row's keys have their Field cached.
 constexpr size_t kMaxRemembered = 256;
 
-// The names of the members of these two are RapidJSON's.
+// Stream and Handler implement RapidJSON's concepts, which fix their members' names.
 class Stream {
  public:
   using Ch = char;
@@ -35,7 +35,7 @@ class Stream {
   size_t Tell() const { return before_ + static_cast<size_t>(next_ - input_.piece().data()); }
   bool ended() const { return input_.piece().empty(); }
 
-  // Named, but never called, by a reader that does not write to its input.
+  // RapidJSON requires these, but calls them only when it parses in place.
   static char* PutBegin() { return nullptr; }
   static void Put(char /*c*/) {}
   static size_t PutEnd(char* /*begin*/) { return 0; }

@@ -8,7 +8,7 @@
 #include "results/read/input.h"
 #include "results/read/row.h"
 
-// Each reader hands over one row at a time, and keeps none. It adds the row's place to a Fault::kMisuse.
+// Each reader hands over one row at a time, and keeps none. It adds the row's number to any Error.
 namespace uctool::report {
 
 using RowHandler = std::function<void(const Row&)>;
@@ -27,8 +27,8 @@ struct Context {
   std::vector<std::pair<std::string, std::string>> facts;
   std::vector<std::string> notes;
   std::string error;    ///< What stopped the run.
-  std::string pattern;  ///< Of a fabric.
-  bool judged = false;  ///< It has a list of suspects, if only an empty one.
+  std::string pattern;  ///< The --pattern of a run of `fabric`.
+  bool judged = false;  ///< The file has a list of suspects, even an empty one.
   std::vector<Suspect> suspects;
 };
 

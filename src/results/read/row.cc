@@ -12,58 +12,8 @@
 namespace uctool::report {
 namespace {
 
-/// A word is text of our own, in lower case, which a spreadsheet may have capitalized.
-enum class Type : uint8_t { kText, kWord, kWhole, kReal, kFlag };
-
-struct FieldInfo {
-  std::string_view name;
-  Type type = Type::kText;
-  std::string_view label = "{}";  ///< How a label words its value.
-};
-
-/// In the order of Field.
-constexpr std::array<FieldInfo, kFieldCount> kFields = {{
-    {"test", Type::kWord},
-    {"op", Type::kWord},
-    {"layout", Type::kWord},
-    {"tl", Type::kWord},
-    {"device"},
-    {"peer", Type::kText, "to {}"},
-    {"size_bytes", Type::kWhole, "size {}"},
-    {"seconds", Type::kReal},
-    {"ops_per_s", Type::kReal},
-    {"bytes_per_s", Type::kReal},
-    {"lat_kind", Type::kWord},
-    {"lat_p50_ns", Type::kReal},
-    {"lat_p99_ns", Type::kReal},
-    {"lat_p999_ns", Type::kReal},
-    {"lat_max_ns", Type::kReal},
-    {"status"},
-    {"tx_depth", Type::kWhole, "depth {}"},
-    {"qps", Type::kWhole, "qps {}"},
-    {"threads", Type::kWhole, "threads {}"},
-    {"bidirectional", Type::kFlag, "both ways"},
-    {"interval", Type::kWhole},
-    {"working_set_bytes", Type::kWhole, "working set {}"},
-    {"mem", Type::kWord, "{} memory"},
-    {"peer_mem", Type::kWord, "to {} memory"},
-    {"source"},
-    {"rail", Type::kText, "rail {}"},
-    {"lat_size_bytes", Type::kWhole, "latency at size {}"},
-    {"retest", Type::kFlag},
-    {"scenario"},
-    {"reason"},
-    {"host"},
-    {"port"},
-    {"check"},
-    {"found"},
-    {"advice"},
-    {"method", Type::kWord},
-    {"access", Type::kWord, "{} access"},
-    {"pass", Type::kWord},
-    {"reg_p50_ns", Type::kReal},
-    {"dereg_p50_ns", Type::kReal},
-}};
+using field::kFields;
+using field::Type;
 
 constexpr double kMaxNumber = 1e18;
 constexpr const char* kPlainNumbers = "format the spreadsheet's cells as General, and save it again";
@@ -105,8 +55,6 @@ Fields fields(std::initializer_list<Field> list) {
   return set;
 }
 
-std::string_view name(Field field) { return kFields[field].name; }
-
 std::string column_names(const Fields& set) {
   std::string names;
   for (size_t i = 0; i < kFieldCount; ++i) {
@@ -118,7 +66,7 @@ std::string column_names(const Fields& set) {
 std::optional<Field> field_named(std::string_view text) {
   std::string plain = lower_case(trimmed(text));
   std::ranges::replace(plain, ' ', '_');
-  const auto* found = std::ranges::find(kFields, plain, &FieldInfo::name);
+  const auto* found = std::ranges::find(kFields, plain, &field::Info::name);
   if (found == kFields.end()) return std::nullopt;
   return static_cast<Field>(found - kFields.begin());
 }

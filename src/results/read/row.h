@@ -10,31 +10,21 @@
 #include <string_view>
 
 #include "base/verdict.h"
+#include "results/field.h"
 
 namespace uctool::report {
 
-/// The columns that a report uses. It passes over any others.
-// clang-format off
-enum Field : uint8_t {
-  kTest, kOp, kLayout, kTl, kDevice, kPeer, kSize, kSeconds, kOpsPerS, kBytesPerS,
-  kLatKind, kLatP50, kLatP99, kLatP999, kLatMax, kStatus, kDepth, kQps, kThreads, kBidirectional, kInterval,
-  kWorkingSet, kMem, kPeerMem, kSource, kRail, kLatSize, kRetest,
-  kScenario, kReason,
-  kHost, kPort, kCheck, kFound, kAdvice,
-  kMethod, kAccess, kPass, kRegP50, kDeregP50,
-  kFieldCount
-};
-// clang-format on
+using field::Field;
+using enum Field;
 using Fields = std::bitset<kFieldCount>;
 
 Fields fields(std::initializer_list<Field> list);
-std::string_view name(Field field);
 /// "the column tl" or "the columns tl, op".
 std::string column_names(const Fields& set);
-/// Forgives case, and spaces for underscores.
+/// The field that a column's heading names, in any case and with spaces or underscores.
 std::optional<Field> field_named(std::string_view text);
 
-/// What was not measured.
+/// The value of a number that was not measured.
 inline constexpr double kNothing = NAN;
 inline bool measured(double value) { return !std::isnan(value); }
 
@@ -52,24 +42,24 @@ class Row {
   void set(Field field, std::string_view text);
   void set(Field field, double value);
 
-  /// Of a column of text.
+  /// The value in a column of text.
   const std::string& text(Field field) const { return texts_[field]; }
-  /// Of a column of numbers or truth values.
+  /// The value in a column of numbers or truth values, or kNothing.
   double number(Field field) const { return numbers_[field]; }
-  /// Of any column, for people.
+  /// The value in any column, for people.
   std::string shown(Field field) const;
   /// kUnmeasured if the cell is empty.
   Verdict status() const { return status_; }
   Verdict grade() const { return rounded(status_); }
 
-  /// Equal for rows that agree in these fields, and only for them.
+  /// A key for maps, equal for two rows exactly if they agree in these fields.
   std::string key(const Fields& among) const;
-  /// Those of the fields that are not empty, for people.
+  /// Names the row by those of the fields that are not empty, as in "put, size 4K".
   std::string label(const Fields& among) const;
-  /// Where the two differ.
+  /// The fields in which the two rows differ.
   Fields differences(const Row& other) const;
 
-  Fields columns;  ///< Which the file has, empty or not.
+  Fields columns;  ///< The columns that the file has, even if this row's cells are empty.
   char decimal_mark = '.';
 
  private:

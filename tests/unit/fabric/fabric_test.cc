@@ -31,15 +31,15 @@ struct Simulated final : FlowRunner {
 
   std::vector<FlowFigures> run(const FlowBatch& batch) override {
     ++trials;
-    std::vector<FlowFigures> readings;
+    std::vector<FlowFigures> measured;
     bool timed_out = false;
     for (const Flow flow : batch.flows) {
       const bool up = alive(flow.source) && alive(flow.target);
-      readings.push_back(up ? batch.limits.judge(model(flow, batch.flows.size())) : kBroken);
-      timed_out |= readings.back().verdict == Verdict::kError;
+      measured.push_back(up ? batch.limits.judge(model(flow, batch.flows.size())) : kBroken);
+      timed_out |= measured.back().verdict == Verdict::kError;
     }
     time_outs += timed_out ? 1 : 0;
-    return readings;
+    return measured;
   }
   bool alive(Host host) const override { return host != dying || trials < dies_at; }
 
@@ -66,7 +66,7 @@ std::vector<std::string> blamed(const RailAnalysis& analysis) {
 
 size_t unmeasured(const RailAnalysis& analysis) {
   return static_cast<size_t>(std::ranges::count_if(analysis.evidence.cells, [&](const Cell& cell) {
-    return cell.reading.verdict == Verdict::kUnmeasured && analysis.evidence.in(cell.flow);
+    return cell.figures.verdict == Verdict::kUnmeasured && analysis.evidence.in(cell.flow);
   }));
 }
 
@@ -134,9 +134,9 @@ TEST(FabricBlame, FindsASlowHostInEveryPatternAndAmongThree) {
     for (const size_t hosts : {3U, 8U, 33U}) {
       if (hosts == 3 && pattern == Pattern::kBisection) continue;  // One half is a single host.
       Simulated fabric([&](Flow flow, size_t company) {
-        FlowFigures reading = touches(flow, 1) ? kHalved : kHealthy;
-        if (pattern == Pattern::kIncast) reading.bytes_per_s /= static_cast<float>(company);
-        return reading;
+        FlowFigures figures = touches(flow, 1) ? kHalved : kHealthy;
+        if (pattern == Pattern::kIncast) figures.bytes_per_s /= static_cast<float>(company);
+        return figures;
       });
       EXPECT_THAT(blamed(analyse_rail(fabric, hosts, {pattern, 4, {0.25, 1}})), ElementsAre("host 1"));
     }
@@ -152,8 +152,8 @@ TEST(FabricBlame, AFailureStaysThoughItsRetestPasses) {
 }
 
 TEST(FabricBlame, WhereNothingPassesNoHostIsSingledOut) {
-  for (const FlowFigures& reading : {kBroken, FlowFigures{1, 1, Verdict::kSlow}}) {
-    Simulated fabric([&](Flow, size_t) { return reading; });
+  for (const FlowFigures& figures : {kBroken, FlowFigures{1, 1, Verdict::kSlow}}) {
+    Simulated fabric([&](Flow, size_t) { return figures; });
     EXPECT_THAT(blamed(analyse_rail(fabric, 50, kAllPairs)), ElementsAre("fabric 0"));
     EXPECT_LE(fabric.time_outs, 6);
   }

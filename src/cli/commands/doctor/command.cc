@@ -18,7 +18,7 @@ struct DoctorOptions {
   FormatOptions output;
   std::string sysfs;
   bool all = false;
-  std::string path_option;  ///< One that was given, and means nothing without a HOST.
+  std::string path_option;  ///< The last option given that needs a HOST.
 };
 
 struct Visit {
@@ -86,7 +86,7 @@ ExitStatus run_doctor(const DoctorOptions& options) {
   return failed ? kExitWrong : kExitPassed;
 }
 
-/// Has the group's options note that they were given, but for those that one host alone can use.
+/// Has each of the group's options that needs a HOST record its name in `path_option`.
 OptionGroup needing_host(OptionGroup group, DoctorOptions& options) {
   for (Option& option : group.options) {
     const std::string name = long_name(option);

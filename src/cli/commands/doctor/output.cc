@@ -61,7 +61,7 @@ std::string entry_text(const Entry& entry, bool colour) {
          fold("", finding.advice.empty() ? "" : "-> " + finding.advice);
 }
 
-std::string verdict(const Section& section) {
+std::string counts_text(const Section& section) {
   const size_t failures = section.count(Verdict::kFail);
   const size_t warnings = section.count(Verdict::kWarn);
   std::vector<std::string> parts;
@@ -77,7 +77,7 @@ std::string section_text(const Section& section, bool all, bool colour) {
     std::stable_sort(entries.begin(), entries.end(),
                      [](const Entry& a, const Entry& b) { return a.finding->level > b.finding->level; });
   }
-  std::string text = fmt::format("{}: {}\n", printable(section.title), verdict(section));
+  std::string text = fmt::format("{}: {}\n", printable(section.title), counts_text(section));
   std::set<std::string_view> unknown;
   for (const Entry& entry : entries) {
     const Finding& finding = *entry.finding;
@@ -93,8 +93,10 @@ std::string section_text(const Section& section, bool all, bool colour) {
 }  // namespace
 
 std::vector<Column> finding_columns() {
-  return {{"host", ""},   {"device", ""}, {"port", ""},   {"check", ""},
-          {"status", ""}, {"found", ""},  {"advice", ""}, {"time", ""}};
+  return {{name(field::kHost), ""},   {name(field::kDevice), ""},
+          {name(field::kPort), ""},   {name(field::kCheck), ""},
+          {name(field::kStatus), ""}, {name(field::kFound), ""},
+          {name(field::kAdvice), ""}, {"time", ""}};
 }
 
 std::vector<Value> finding_values(const std::string& host, const Finding& finding) {
@@ -116,7 +118,7 @@ std::string findings_as_text(const std::vector<Section>& sections, bool all, boo
 }
 
 std::string findings_as_prometheus(const std::vector<Section>& sections) {
-  // What was found is no label: it holds counts, and each new value would start a series.
+  // Finding::found is not a label: it holds counts, and each new value would start a time series.
   std::map<PrometheusText::Labels, Verdict> worst;
   std::map<std::string, std::map<Verdict, double>> totals;
   for (const Section& section : sections) {

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
+#include <utility>
 
 namespace uctool {
 namespace {
@@ -11,13 +11,13 @@ constexpr size_t kMostMarks = 32;
 /// From the best to the worst. Digits are tenths of the median bandwidth.
 constexpr std::string_view kMarks = " .D8765S43210UEX";
 
-char mark_of(const fabric::FlowFigures& reading, const fabric::FlowFigures& median) {
-  if (reading.failed())
-    return reading.verdict == Verdict::kCorrupt ? 'X' : reading.verdict == Verdict::kError ? 'E' : 'U';
-  if (!reading.worked()) return ' ';
-  const float tenths = median.bytes_per_s > 0 ? 10 * reading.bytes_per_s / median.bytes_per_s : 10;
+char mark_of(const fabric::FlowFigures& figures, const fabric::FlowFigures& median) {
+  if (figures.failed())
+    return figures.verdict == Verdict::kCorrupt ? 'X' : figures.verdict == Verdict::kError ? 'E' : 'U';
+  if (!figures.worked()) return ' ';
+  const float tenths = median.bytes_per_s > 0 ? 10 * figures.bytes_per_s / median.bytes_per_s : 10;
   if (tenths >= 0 && tenths < 9) return static_cast<char>('0' + static_cast<int>(tenths));
-  return reading.verdict == Verdict::kSlow ? 'S' : '.';
+  return figures.verdict == Verdict::kSlow ? 'S' : '.';
 }
 
 struct Mark {
@@ -37,11 +37,11 @@ struct Mark {
 std::vector<Mark> marks_of(const fabric::RailAnalysis& analysis, size_t block, size_t side) {
   std::vector<Mark> marks(side * side);
   const fabric::Evidence& evidence = analysis.evidence;
-  for (const auto& [flow, reading, retested] : evidence.cells) {
+  for (const auto& [flow, figures, retested] : evidence.cells) {
     const bool dead = evidence.states[flow.source] == fabric::HostState::kDead ||
                       evidence.states[flow.target] == fabric::HostState::kDead;
     marks[flow.source / block * side + flow.target / block].worsen(
-        dead ? Mark{Verdict::kPass, 'D'} : Mark{reading.verdict, mark_of(reading, analysis.median)});
+        dead ? Mark{Verdict::kPass, 'D'} : Mark{figures.verdict, mark_of(figures, analysis.median)});
   }
   return marks;
 }

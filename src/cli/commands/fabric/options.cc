@@ -118,7 +118,8 @@ void FabricOptions::settle_flow(Plan& flow) const {
   flow.connect.timeout = peer_.timeout;
 }
 
-/// A threshold takes the median's place, but a share of the link's rate would pass a link that came up slow.
+/// A threshold of the user's turns off the default comparison with the median. --min-bw as a share of the
+/// link's rate does not, since a link that came up slow would meet it.
 fabric::Tolerance FabricOptions::tolerance(const Plan& flow) const {
   misuse_if(tolerance_.bandwidth && !flow.job.bandwidth, "--tolerance is for bandwidth, not --mode lat");
   misuse_if(tolerance_.latency && !flow.job.latency, "--lat-tolerance is for latency, not --mode bw");
@@ -159,16 +160,16 @@ std::vector<fabric::HostSpec> FabricOptions::host_specs() const {
     // Hundreds of logins cannot all ask for a password.
     if (peer.ssh_command.empty()) peer.ssh_command = "ssh -T -o BatchMode=yes";
   }
-  std::vector<fabric::HostSpec> host_specs;
+  std::vector<fabric::HostSpec> specs;
   for (const std::string& host : hosts_.value_or(std::vector<std::string>())) {
     peer.host = host;
     // The key is read once: its file may be a pipe.
-    Destination next = uses_ssh() || host_specs.empty() ? peer.destination() : host_specs[0].destination;
+    Destination next = uses_ssh() || specs.empty() ? peer.destination() : specs[0].destination;
     next.host = host;
     next.may_prompt = false;
-    host_specs.push_back({next});
+    specs.push_back({next});
   }
-  return host_specs;
+  return specs;
 }
 
 void check_host_count(const fabric::FabricPlan& plan) {

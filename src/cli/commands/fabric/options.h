@@ -16,7 +16,7 @@ class FabricOptions {
 
   /// Whether --hosts or --hostfile was given.
   bool names_hosts() const { return hosts_.has_value(); }
-  bool uses_ssh() const { return peer_.ssh || !peer_.ssh_command.empty() || !peer_.remote_path.empty(); }
+  bool uses_ssh() const { return peer_.uses_ssh(); }
   /// The hosts that were named.
   std::vector<fabric::HostSpec> host_specs() const;
   bool seed_given() const { return put_.seed_given(); }

@@ -16,7 +16,7 @@ using Ordered = nlohmann::ordered_json;
 
 /// Up to this many hosts, a terminal gets every row.
 constexpr size_t kFewHosts = 4;
-/// The result columns that are newer than the fabric's own, and so come after those.
+/// How many of result_columns() come after the fabric's own, which must keep their places in CSV.
 constexpr ptrdiff_t kLaterColumns = 3;
 
 std::string show_retest(const Value& value) { return std::get<bool>(value) ? "retest" : ""; }
@@ -26,18 +26,18 @@ std::vector<Column> fabric_columns(const fabric::FabricPlan& plan) {
   for (const fabric::HostSpec& host : plan.hosts)
     width = std::max(width, static_cast<int>(host.destination.host.size()));
   const bool rails = plan.all_rails || plan.rails.size() > 1;
-  std::vector<Column> columns = {{"source", "source", -width}};
+  std::vector<Column> columns = {{name(field::kSource), "source", -width}};
   for (Column& column : result_columns(plan.flow.job.latency, plan.flow.job.bandwidth)) {
     constexpr std::array<std::string_view, 5> kShown = {"bandwidth", "median", "p99", "checked", "status"};
     if (std::ranges::find(kShown, column.title) == kShown.end()) column.title.clear();
-    if (column.key == "lat_p50_ns" && !column.title.empty()) column.title = "latency";
-    columns.push_back(column.key == "peer" ? Column{"peer", "peer", -width} : column);
+    if (column.key == name(field::kLatP50) && !column.title.empty()) column.title = "latency";
+    columns.push_back(column.key == name(field::kPeer) ? Column{name(field::kPeer), "peer", -width} : column);
   }
-  columns.insert(columns.end() - kLaterColumns, {{"lat_size_bytes", ""},
+  columns.insert(columns.end() - kLaterColumns, {{name(field::kLatSize), ""},
                                                  {"round", ""},
-                                                 {"retest", " ", -6, show_retest},
-                                                 {"reason", ""},
-                                                 {"rail", rails ? "rail" : "", -1}});
+                                                 {name(field::kRetest), " ", -6, show_retest},
+                                                 {name(field::kReason), ""},
+                                                 {name(field::kRail), rails ? "rail" : "", -1}});
   return columns;
 }
 
@@ -77,9 +77,8 @@ ExitStatus FabricPresenter::run() {
     measure();
     file_.write(verdict_.prometheus());
   }
-  const auto worked = [](const RailSummary& rail) { return rail.worked != 0; };
   if (corrupt_) return kExitWrong;
-  if (std::none_of(verdict_.rails.begin(), verdict_.rails.end(), worked)) return kExitCannotStart;
+  if (std::ranges::none_of(verdict_.rails, &RailSummary::worked)) return kExitCannotStart;
   return verdict_.suspects.empty() ? kExitPassed : kExitSlow;
 }
 

@@ -13,10 +13,10 @@ using fabric::Extent;
 constexpr size_t kMostSuspectsShown = 40;
 constexpr const char* kWholeFabric = "(fabric)";
 
-std::string figures(const fabric::FlowFigures& reading) {
+std::string figures_text(const fabric::FlowFigures& figures) {
   std::vector<std::string> parts;
-  if (reading.bytes_per_s > 0) parts.push_back(show_bits(double{reading.bytes_per_s}));
-  if (reading.latency_ns > 0) parts.push_back(show_time(double{reading.latency_ns}));
+  if (figures.bytes_per_s > 0) parts.push_back(show_bits(double{figures.bytes_per_s}));
+  if (figures.latency_ns > 0) parts.push_back(show_time(double{figures.latency_ns}));
   return fmt::format("{}", fmt::join(parts, " and "));
 }
 
@@ -27,27 +27,27 @@ class Wording {
           const std::vector<std::string>& names)
       : report_(report), suspect_(suspect), names_(names), example_(&cell(suspect.cells[0])) {
     for (const size_t index : suspect.cells) {
-      if (!example_->retested && cell(index).retested && cell(index).reading.verdict == verdict())
+      if (!example_->retested && cell(index).retested && cell(index).figures.verdict == verdict())
         example_ = &cell(index);
     }
   }
 
-  SuspectReport suspect_report() const {
+  SuspectReport in_words() const {
     const std::string_view kind = name(verdict());
-    SuspectReport suspect_report{kWholeFabric, what_failed() + "; " + example(), kind, suspect_.extent, "",
-                                 report_.rail};
-    if (suspect_.extent == Extent::kFabric) return suspect_report;
-    suspect_report.host = names_[suspect_.host];
-    suspect_report.host_report = host_report(suspect_.host);
-    if (!suspect_.names_peer()) return suspect_report;
-    suspect_report.peer = names_[suspect_.peer];
-    suspect_report.peer_report = host_report(suspect_.peer);
-    return suspect_report;
+    SuspectReport suspect{kWholeFabric, what_failed() + "; " + example(), kind, suspect_.extent, "",
+                          report_.rail};
+    if (suspect_.extent == Extent::kFabric) return suspect;
+    suspect.host = names_[suspect_.host];
+    suspect.host_report = host_report(suspect_.host);
+    if (!suspect_.names_peer()) return suspect;
+    suspect.peer = names_[suspect_.peer];
+    suspect.peer_report = host_report(suspect_.peer);
+    return suspect;
   }
 
  private:
   const fabric::Cell& cell(size_t index) const { return report_.analysis.evidence.cells[index]; }
-  Verdict verdict() const { return example_->reading.verdict; }
+  Verdict verdict() const { return example_->figures.verdict; }
 
   fabric::HostReport host_report(fabric::Host host) const {
     const auto found = report_.host_reports.find(host);
@@ -75,13 +75,13 @@ class Wording {
 
   std::string example() const {
     const std::string flow = names_[example_->flow.source] + " to " + names_[example_->flow.target];
-    if (example_->reading.failed()) {
+    if (example_->figures.failed()) {
       const auto why = report_.failures.find(example_->flow);
       return flow + (why != report_.failures.end() ? ": " + why->second : " failed");
     }
-    return fmt::format("{} had {} {}, where the median is {}", flow, figures(example_->reading),
+    return fmt::format("{} had {} {}, where the median is {}", flow, figures_text(example_->figures),
                        example_->retested ? "alone" : "beside others (not retested alone)",
-                       figures(report_.analysis.median));
+                       figures_text(report_.analysis.median));
   }
 
   const fabric::RailReport& report_;
@@ -91,12 +91,13 @@ class Wording {
 };
 
 void add_host_report(std::vector<std::string>& lines, const std::string& host,
-                     const fabric::HostReport& said) {
-  for (const Finding& finding : said.findings) {
+                     const fabric::HostReport& report) {
+  for (const Finding& finding : report.findings) {
     lines.push_back(fmt::format("    {} {}: {}", host, finding.status(), finding.text()));
     if (!finding.advice.empty()) lines.push_back("      " + finding.advice);
   }
-  if (!said.changes.empty()) lines.push_back(fmt::format("    {} counted {}", host, describe(said.changes)));
+  if (!report.changes.empty())
+    lines.push_back(fmt::format("    {} counted {}", host, describe(report.changes)));
 }
 
 }  // namespace
@@ -105,9 +106,9 @@ RailSummary RailSummary::of(const fabric::RailReport& report) {
   const fabric::RailAnalysis& analysis = report.analysis;
   RailSummary summary{report.rail, report.transport, analysis.evidence.cells.size()};
   for (const fabric::Cell& cell : analysis.evidence.cells) {
-    summary.measured += cell.reading.verdict != Verdict::kUnmeasured ? 1 : 0;
+    summary.measured += cell.figures.verdict != Verdict::kUnmeasured ? 1 : 0;
     summary.retested += cell.retested ? 1 : 0;
-    summary.worked += cell.reading.worked() ? 1 : 0;
+    summary.worked += cell.figures.worked() ? 1 : 0;
   }
   summary.cleared = analysis.cleared;
   summary.median = analysis.median;
@@ -120,7 +121,7 @@ std::string RailSummary::text() const {
   std::string line =
       fmt::format("{}{} of {} flows measured", rail.empty() ? "" : rail + ": ", measured, flows);
   if (!transport.empty()) line += " on " + transport;
-  if (worked != 0) line += "; median " + figures(median);
+  if (worked != 0) line += "; median " + figures_text(median);
   if (total_bytes_per_s > 0) line += "; together " + show_bits(total_bytes_per_s);
   if (cleared != 0) line += fmt::format("; {} slow only beside others", cleared);
   return line;
@@ -129,7 +130,7 @@ std::string RailSummary::text() const {
 void FabricVerdict::add(const fabric::RailReport& report) {
   rails.push_back(RailSummary::of(report));
   for (const fabric::Suspect& suspect : report.analysis.suspects)
-    suspects.push_back(Wording(report, suspect, hosts).suspect_report());
+    suspects.push_back(Wording(report, suspect, hosts).in_words());
   if (const size_t flows = report.analysis.short_under_load; flows != 0) {
     suspects.push_back({kWholeFabric,
                         count_of(flows, "flow") + " fell short of a threshold under load, but not alone",
@@ -141,13 +142,12 @@ std::vector<std::string> FabricVerdict::lines() const {
   std::vector<std::string> lines = {
       fmt::format("Verdict: {} among {} hosts",
                   suspects.empty() ? "no suspects" : count_of(suspects.size(), "suspect"), hosts.size())};
-  for (const SuspectReport& suspect_report :
+  for (const SuspectReport& suspect :
        std::span(suspects).first(std::min(suspects.size(), kMostSuspectsShown))) {
-    lines.push_back(fmt::format("  {}{}: {}", suspect_report.host,
-                                suspect_report.rail.empty() ? "" : " on " + suspect_report.rail,
-                                suspect_report.reason));
-    add_host_report(lines, suspect_report.host, suspect_report.host_report);
-    add_host_report(lines, suspect_report.peer, suspect_report.peer_report);
+    lines.push_back(fmt::format("  {}{}: {}", suspect.host, suspect.rail.empty() ? "" : " on " + suspect.rail,
+                                suspect.reason));
+    add_host_report(lines, suspect.host, suspect.host_report);
+    add_host_report(lines, suspect.peer, suspect.peer_report);
   }
   if (suspects.size() > kMostSuspectsShown)
     lines.push_back(fmt::format("  and {} more, which --json lists", suspects.size() - kMostSuspectsShown));

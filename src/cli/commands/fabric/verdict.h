@@ -45,7 +45,7 @@ struct FabricVerdict {
 
   void add(const fabric::RailReport& report);
 
-  /// Lines that are not yet safe for a terminal.
+  /// The verdict for people. The lines hold peers' text, so they need printable().
   std::vector<std::string> lines() const;
   nlohmann::ordered_json json() const;
   std::string prometheus() const;

@@ -14,8 +14,8 @@ using Ordered = nlohmann::ordered_json;
 
 Ordered or_null(double number) { return number > 0 ? Ordered(number) : Ordered(); }
 
-std::string scope_of(const SuspectReport& suspect_report) {
-  return std::string(fabric::kExtentNames.at(static_cast<size_t>(suspect_report.extent)));
+std::string scope_of(const SuspectReport& suspect) {
+  return std::string(fabric::kExtentNames.at(static_cast<size_t>(suspect.extent)));
 }
 
 Ordered rises(const std::vector<CounterChange>& changes) {
@@ -25,21 +25,21 @@ Ordered rises(const std::vector<CounterChange>& changes) {
   return sums;
 }
 
-Ordered describe_suspect(const SuspectReport& suspect_report) {
+Ordered describe_suspect(const SuspectReport& suspect) {
   Ordered findings = Ordered::array();
-  for (const Finding& finding : suspect_report.host_report.findings)
-    findings.push_back(describe_finding(suspect_report.host, finding));
-  for (const Finding& finding : suspect_report.peer_report.findings)
-    findings.push_back(describe_finding(suspect_report.peer, finding));
-  return {{"host", suspect_report.host},
-          {"reason", suspect_report.reason},
-          {"kind", suspect_report.kind},
-          {"scope", scope_of(suspect_report)},
-          {"peer", text_or_null(suspect_report.peer)},
-          {"rail", text_or_null(suspect_report.rail)},
+  for (const Finding& finding : suspect.host_report.findings)
+    findings.push_back(describe_finding(suspect.host, finding));
+  for (const Finding& finding : suspect.peer_report.findings)
+    findings.push_back(describe_finding(suspect.peer, finding));
+  return {{"host", suspect.host},
+          {"reason", suspect.reason},
+          {"kind", suspect.kind},
+          {"scope", scope_of(suspect)},
+          {"peer", text_or_null(suspect.peer)},
+          {"rail", text_or_null(suspect.rail)},
           {"findings", findings},
-          {"counters", rises(suspect_report.host_report.changes)},
-          {"peer_counters", rises(suspect_report.peer_report.changes)}};
+          {"counters", rises(suspect.host_report.changes)},
+          {"peer_counters", rises(suspect.peer_report.changes)}};
 }
 
 Ordered describe_rail(const RailSummary& rail) {
@@ -74,8 +74,7 @@ void add_gauges(PrometheusText& text, const RailSummary& rail) {
 Ordered FabricVerdict::json() const {
   Ordered all = {{"rails", Ordered::array()}, {"suspects", Ordered::array()}};
   for (const RailSummary& rail : rails) all["rails"].push_back(describe_rail(rail));
-  for (const SuspectReport& suspect_report : suspects)
-    all["suspects"].push_back(describe_suspect(suspect_report));
+  for (const SuspectReport& suspect : suspects) all["suspects"].push_back(describe_suspect(suspect));
   return all;
 }
 
@@ -86,15 +85,15 @@ std::string FabricVerdict::prometheus() const {
                value);
   };
   for (const std::string& host : hosts) mark(host, 0);
-  for (const SuspectReport& suspect_report : suspects) {
-    if (suspect_report.extent != fabric::Extent::kFabric) mark(suspect_report.host, 1);
-    if (!suspect_report.peer.empty()) mark(suspect_report.peer, 1);
+  for (const SuspectReport& suspect : suspects) {
+    if (suspect.extent != fabric::Extent::kFabric) mark(suspect.host, 1);
+    if (!suspect.peer.empty()) mark(suspect.peer, 1);
     text.gauge("uctool_fabric_suspect", "One for each suspect.",
-               {{"host", suspect_report.host},
-                {"peer", suspect_report.peer},
-                {"rail", suspect_report.rail},
-                {"kind", std::string(suspect_report.kind)},
-                {"scope", scope_of(suspect_report)}},
+               {{"host", suspect.host},
+                {"peer", suspect.peer},
+                {"rail", suspect.rail},
+                {"kind", std::string(suspect.kind)},
+                {"scope", scope_of(suspect)}},
                1);
   }
   for (const RailSummary& rail : rails) add_gauges(text, rail);

@@ -43,7 +43,7 @@ class Presenter {
     return hooks;
   }
   bool slow() const { return slow_; }
-  /// Call it before the sink ends.
+  /// Adds the counters that changed to JSON's context. Call it before the sink ends.
   void finish() { sink_.annotate({{"counter_changes", changes_}}); }
 
   /// Puts the likely cause, if one can be found, in place of the error's remedy.
@@ -75,9 +75,9 @@ class Presenter {
 
   void explain_row(const Result& result, const std::string& label) {
     add_counter_changes(result, changes_);
-    // A fast sender always meets some congestion, so that is news only where it is the limit.
+    // A fast sender always meets some congestion, so it is noted only where it limits the rate.
     const bool congested = result.limit && result.limit->name == "congestion";
-    // Flaps and damage are told as the reason why the row is unstable.
+    // Link flaps and damaged packets are already given as the reason why the row is unstable.
     const Trouble worst = result.worst_trouble().value_or(Trouble::kCongestion);
     const bool told = result.verdict == Verdict::kUnstable && worst <= Trouble::kBadSignal;
     if (!told && (congested || worst != Trouble::kCongestion))

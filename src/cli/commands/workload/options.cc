@@ -22,7 +22,7 @@ std::vector<std::string> op_names(Keep keep) {
   return names;
 }
 
-/// "atomic" stands for all of them.
+/// The operations of --ops, where "atomic" stands for every atomic.
 std::vector<std::string> parse_ops(Text text) {
   const std::vector<std::string> wanted = split_list(lower_case(text));
   const auto listed = [&](std::string_view name) {
