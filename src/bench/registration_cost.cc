@@ -19,7 +19,7 @@ uint64_t time_once(Registrar& registrar, const Buffer& buffer, Access access, Re
   const Time start = Clock::now();
   std::optional handle = registrar.register_range(buffer, {buffer.data(), buffer.size()}, access);
   const Time registered = Clock::now();
-  const uint64_t chunks = handle->chunks ? handle->chunks->pins.size() : 1;
+  const uint64_t chunks = handle->chunks ? handle->chunks->handles.size() : 1;
   handle.reset();
   times.releasing.record(nanoseconds(Clock::now() - registered));
   times.registering.record(nanoseconds(registered - start));

@@ -11,7 +11,7 @@ UCTOOL_FIELDS(Contribution, rounds, added, xored, counts_seen, swap_balance, csw
 
 namespace {
 
-constexpr const char* kLoosen = "loosen_link";
+constexpr const char* kLoosen = "loosen_connection";
 constexpr const char* kDie = "die";
 
 struct Contend {
@@ -22,7 +22,8 @@ struct Contend {
 UCTOOL_FIELDS(Contend, contender)
 
 Connection& take_last_connection(Node& node, Peer& peer) {
-  if (peer.connections.empty()) throw Error(Fault::kBroke, "a request names a link that does not exist");
+  if (peer.connections.empty())
+    throw Error(Fault::kBroke, "a request names a connection that does not exist");
   Connection& connection = *node.loose_connections.emplace_back(std::move(peer.connections.back()));
   peer.connections.pop_back();
   return connection;

@@ -83,6 +83,7 @@ class Fabric(TestCase):
                 self.assertEqual([row[key] for key in ("test", "size_bytes", "lat_size_bytes", "ops", "lat_samples")],
                                  ["fabric", "4096", "64", "20", "20"])
                 self.assertEqual((int(row["verified_bytes"]), row["qps"]), (20 * (4096 + 64), "2"))
+            self.assertIn(",staged,lat_size_bytes,round,retest,reason,rail,checked_share,", run.out)
             self.expect(run, 0, "Verdict: no suspects among 3 hosts", "127.0.0.3 is the same host as 127.0.0.2")
             rows = self.passed(uctool(command.replace("--tolerance 100%", "--mode lat --csv")))
             self.assertEqual({(row["bytes"], row["size_bytes"]) for row in rows}, {("", "8")})

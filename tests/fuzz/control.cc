@@ -94,7 +94,7 @@ std::string converse(const std::string& input, Duration patience) {
   session.serve("die", [](Peer&, const Json&) { return Json(); });
   Peer& peer = session.add_peer("the fuzzer", std::make_unique<Client>(input, patience));
   // No fuzzer could guess the address, which is random.
-  session.serve("link_to_self", [&session](Peer& caller, const Json&) {
+  session.serve("connect_to_self", [&session](Peer& caller, const Json&) {
     Endpoint& endpoint =
         caller.connections.emplace_back(std::make_unique<Connection>(session.worker()))->endpoint();
     endpoint.connect(endpoint.address());

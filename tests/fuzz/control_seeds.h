@@ -37,7 +37,7 @@ inline std::vector<std::string> control_seeds() {
           R"("settings":{"given":{"shm.ring_size":"128K"}},"path":{"device":"",)"
           R"("port":0,"gid_index":0,"pkey_index":0,"mtu":0,"global":false,"sl":0,)"
           R"("traffic_class":0,"ip":"","rdma_cm":false}})") +
-      request("link_to_self");
+      request("connect_to_self");
   const std::string map = open + request("map", R"("size":16384,"access":2)");
   const std::string round = R"("handle":0,"round":{"op":"put","seed":1,"number":0,"count":2,"layout":)"
                             R"({"size":8,"stride":64,"slots":2,"qps":1,"banks":1,"start":4096}})";
@@ -60,7 +60,7 @@ inline std::vector<std::string> control_seeds() {
           request("port_counters", R"("device":"mlx5_0","port":1)") +
           request("placement", R"("device":"mlx5_0")"),
       request("list_interfaces") + flow(),
-      open + request("loosen_link"),
+      open + request("loosen_connection"),
       open + job("0", R"("put")"),
       open + job("0", R"("am")"),
       open + job("0", R"("cswap")"),

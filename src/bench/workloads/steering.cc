@@ -77,20 +77,19 @@ void Steering::count_posts(size_t qp) {
   }
 }
 
-bool Steering::request_checks(size_t qp, bool all) {
+void Steering::request_checks(size_t qp, bool all) {
   Queue& queue = queues_[qp];
   for (; queue.requested != queue.busy.size(); ++queue.requested) {
     const OpRange& range = queue.busy[queue.requested];
-    if (!all && &range == &queue.busy.back() && range.count < longest_range_) return false;
+    if (!all && &range == &queue.busy.back() && range.count < longest_range_) return;
     if (checker_) {
-      if (poster_.completed(qp) < range.number + range.count) return false;
+      if (poster_.completed(qp) < range.number + range.count) return;
       checker_->submit(qp, range);
     } else if (!poster_.request_check(qp, range)) {
-      return false;
+      return;
     }
     queue.last_request = session_.now();
   }
-  return true;
 }
 
 void Steering::retire(size_t qp) {

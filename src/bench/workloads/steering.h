@@ -50,8 +50,8 @@ class Steering {
   };
 
   void count_posts(size_t qp);
-  /// Tells the checker of full ranges, and with `all` of the last one too. Returns whether none is left.
-  bool request_checks(size_t qp, bool all);
+  /// Tells the checker of full ranges, and with `all` of the last one too.
+  void request_checks(size_t qp, bool all);
   void retire(size_t qp);
   void settle(size_t qp);
   uint64_t free_slots(const Queue& queue) const;

@@ -50,7 +50,7 @@ Registration Iface::register_buffer(const Buffer& buffer, size_t offset, size_t 
   MemHandle handle = register_range(buffer, range, access);
   if (stage_ && buffer.on_gpu() != nullptr) handle.lkey = GpuStage::kGpuKey;
   range.lkey = handle.lkey;
-  std::vector<MemHandle> aliases(handle.chunks ? handle.chunks->pins.size() : 1);
+  std::vector<MemHandle> aliases(handle.chunks ? handle.chunks->handles.size() : 1);
   for (size_t i = 0; access == Access::kReadWrite && i < aliases.size(); ++i) {
     const Iov part = handle.chunks ? handle.chunks->iov(i) : range;
     // An alias starts at address 0, so it keeps words aligned only if the range starts on one.

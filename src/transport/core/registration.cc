@@ -56,10 +56,10 @@ void RegionTable::remove(uint64_t token) noexcept {
 
 Iov RegionTable::within_chunk(Iov entry) const noexcept {
   for (const auto& [token, chunks] : chunks_) {
-    if (chunks->pins[0].lkey != entry.lkey) continue;
+    if (chunks->handles[0].lkey != entry.lkey) continue;
     const auto offset = static_cast<uint64_t>(entry.data - chunks->data);
     return {entry.data, std::min(entry.length, chunks->cut.room(offset)),
-            chunks->pins[chunks->cut.index(offset)].lkey};
+            chunks->handles[chunks->cut.index(offset)].lkey};
   }
   return entry;
 }
@@ -87,7 +87,7 @@ Blob Registration::pack() const {
   if (!handle_.chunks || packed_.length == 0) return blob;
   append(blob, handle_.chunks->cut);
   for (size_t i = 0; i < aliases_.size(); ++i) {
-    const MemHandle& handle = handle_.chunks->pins[i];
+    const MemHandle& handle = handle_.chunks->handles[i];
     append(blob, PackedChunk{static_cast<uint32_t>(handle.key),
                              static_cast<uint32_t>(atomic_key_of(handle, aliases_[i]))});
   }

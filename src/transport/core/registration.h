@@ -59,10 +59,10 @@ struct MemHandle {
 struct LocalChunks {
   std::byte* data;
   Chunking cut;
-  std::vector<MemHandle> pins;
+  std::vector<MemHandle> handles;
 
   Iov iov(size_t index) const noexcept {
-    return {data + cut.start(index), cut.end(index) - cut.start(index), pins[index].lkey};
+    return {data + cut.start(index), cut.end(index) - cut.start(index), handles[index].lkey};
   }
 };
 

@@ -16,8 +16,8 @@ using Ordered = nlohmann::ordered_json;
 
 /// Up to this many hosts, a terminal gets every row.
 constexpr size_t kFewHosts = 4;
-/// How many of result_columns() come after the fabric's own, which must keep their places in CSV.
-constexpr ptrdiff_t kLaterColumns = 3;
+/// Where the fabric's own columns go. They must keep their places in CSV as result_columns() grows.
+constexpr ptrdiff_t kOwnColumnsAt = 44;
 
 std::string show_retest(const Value& value) { return std::get<bool>(value) ? "retest" : ""; }
 
@@ -33,18 +33,18 @@ std::vector<Column> fabric_columns(const fabric::FabricPlan& plan) {
     if (column.key == name(field::kLatP50) && !column.title.empty()) column.title = "latency";
     columns.push_back(column.key == name(field::kPeer) ? Column{name(field::kPeer), "peer", -width} : column);
   }
-  columns.insert(columns.end() - kLaterColumns, {{name(field::kLatSize), ""},
-                                                 {"round", ""},
-                                                 {name(field::kRetest), " ", -6, show_retest},
-                                                 {name(field::kReason), ""},
-                                                 {name(field::kRail), rails ? "rail" : "", -1}});
+  columns.insert(columns.begin() + kOwnColumnsAt, {{name(field::kLatSize), ""},
+                                                   {"round", ""},
+                                                   {name(field::kRetest), " ", -6, show_retest},
+                                                   {name(field::kReason), ""},
+                                                   {name(field::kRail), rails ? "rail" : "", -1}});
   return columns;
 }
 
 std::vector<Value> fabric_values(const fabric::Row& row) {
   std::vector<Value> values = result_values(row.result);
   values.insert(values.begin(), value_of(row.source));
-  values.insert(values.end() - kLaterColumns,
+  values.insert(values.begin() + kOwnColumnsAt,
                 {value_of(row.latency_size), value_of(std::optional<uint64_t>(row.round)), row.retest,
                  value_of(row.reason), value_of(row.rail)});
   return values;

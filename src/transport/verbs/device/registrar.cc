@@ -161,13 +161,13 @@ MemHandle Registrar::register_chunks(Iov range, Access access) {
   const auto chunks =
       std::make_shared<LocalChunks>(LocalChunks{range.data, cut, std::vector<MemHandle>(cut.count())});
   const ThreadCounts threads = run_in_threads(cut.count(), bind_, [&](size_t index) {
-    chunks->pins[index] = register_whole(chunks->iov(index), access);
+    chunks->handles[index] = register_whole(chunks->iov(index), access);
   });
   ++chunked_regions_;
   chunks_ += cut.count();
   threads_ += threads.started;
   pinned_threads_ += threads.pinned;
-  return {chunks->pins[0].lkey, chunks->pins[0].key, chunks, chunks};
+  return {chunks->handles[0].lkey, chunks->handles[0].key, chunks, chunks};
 }
 
 void Registrar::prefetch(Iov range) {
