@@ -104,7 +104,8 @@ class ShapedLink(NamespaceCase):
         command = "put -s 4K --mode bw -t 1 -D 300ms --verify all --set tcp.coalesce=n"
         self.far.shell("nft 'table inet f { chain c { type filter hook input priority 0; "
                        "meta length gt 1000 numgen inc mod 20 0 drop; }; }'")
-        run = self.expect(self.over(f"{command} --max-loss 0.1% --interval 100ms"), 5, "lost, which is above --max-loss")
+        run = self.expect(self.over(f"{command} --max-loss 0.1% --interval 100ms"), 5,
+                          "lost, which is above --max-loss")
         *intervals, whole = run.rows
         self.assertEqual(whole["status"], "unstable")
         self.assertTrue(0.001 < whole["loss_share"] < 0.5, whole)

@@ -7,12 +7,13 @@ from harness import UCTOOL, main, uctool
 from results import ReportCase
 
 COMMANDS = ("put --tl self --threads 4 -n 20", "get --tl shm --threads 2 -n 20 -b", "am --tl tcp -q 3 -n 20 -s 1M",
-            "mix --tl shm -n 200 --interval 10ms", "memheap --tl tcp -s 20M -n 1", "test --tl shm --quick --filter fence*")
+            "mix --tl shm -n 200 --interval 10ms", "memheap --tl tcp -s 20M -n 1",
+            "test --tl shm --quick --filter fence*")
 
 
 class Shortages(ReportCase):
     def sweep(self, limit, values, remedy):
-        """Raises a limit until each command passes. Root is exempt from some, so it runs as a user with no processes."""
+        """Raises a limit until each command passes. Root is exempt from some, so it runs as an idle user."""
         self.folder.chmod(0o755)
         program = shutil.copy(UCTOOL, self.folder)
         user = ["setpriv", f"--reuid={1_000_000 + os.getpid()}", "--regid=65534", "--clear-groups"]

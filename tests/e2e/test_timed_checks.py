@@ -57,7 +57,8 @@ class TimedChecks(TestCase):
     def spell(self, tl, arguments, every, start, length):
         """Flips a bit in one transfer of `every`, for `length` ms from `start`."""
         if tl == "rc_mlx5":
-            return uctool(arguments, model(f"--fault flip:{every} --faults-from {start} --faults-until {start + length}"))
+            return uctool(arguments,
+                          model(f"--fault flip:{every} --faults-from {start} --faults-until {start + length}"))
         # Only where a post copies can the fault be planted in its source.
         return uctool(f"{arguments} --tl {tl}", env=dict(ENV, UCTOOL_FAULT=f"spell {start} {start + length} {every}"),
                       program=FAULTY)

@@ -11,7 +11,8 @@ from stops import children, finish
 
 COUNTERS = "class/infiniband/mlx5_0/ports/1/counters"
 WITH_COUNTERS = [*model(), "sh", "-c", f'c=$SYSFS_PATH/{COUNTERS}; mkdir $c; echo $c; cd $c; for name in link_downed '
-                 'symbol_error port_xmit_wait port_xmit_discards port_xmit_packets; do echo 0 >$name; done; exec "$@"', "sh"]
+                 'symbol_error port_xmit_wait port_xmit_discards port_xmit_packets; do echo 0 >$name; done; '
+                 'exec "$@"', "sh"]
 
 
 class Unstable(TestCase):
@@ -90,7 +91,8 @@ class Unstable(TestCase):
                 self.assertTrue(start <= datetime.datetime.fromisoformat(row["time"]) <= now(), row)
 
     def test_a_long_run_says_how_long(self):
-        for arguments, length in (("put -D 1h", r"4\.0 h"), ("mix -D 20s", "20 s"), ("get -s 1M -n 1e9 --mode bw", ".* (h|min)")):
+        for arguments, length in (("put -D 1h", r"4\.0 h"), ("mix -D 20s", "20 s"),
+                                  ("get -s 1M -n 1e9 --mode bw", ".* (h|min)")):
             with started(f"{arguments} --tl shm") as near:
                 self.assertRegex(near.stderr.readline(), f"note: the run will take about {length}\n")
         self.assertEqual(uctool("put --tl shm -s 8 -D 20ms").err, "")
