@@ -50,12 +50,12 @@ void edges_at_width(Fixture& fixture, const Op& op, uint8_t bytes) {
   for (size_t i = 0; i < cases.size(); ++i) {
     Case& one = cases[i];
     (void)buffers.note_atomic(one.atomic, i * stride);
-    uint64_t* result = op.fetches ? &one.fetched : nullptr;
+    uint64_t* result = op.fetches() ? &one.fetched : nullptr;
     session.post([&] { return connection.atomic(one.atomic, i * stride, buffers.key(), result, &done); });
   }
   fixture.await(done);
   for (const Case& one : cases) {
-    if (op.fetches) require_word(one.fetched, one.old, "the value fetched by " + describe(one));
+    if (op.fetches()) require_word(one.fetched, one.old, "the value fetched by " + describe(one));
   }
   session.flush(fixture.peer());
   buffers.verify([&](size_t& offset) {
@@ -106,7 +106,7 @@ void atomic_misaligned(Fixture& fixture) {
         uint64_t fetched = 0;
         Completion done;
         require_status(
-            fixture.connection().atomic(atomic, at, buffers.key(), op.fetches ? &fetched : nullptr, &done),
+            fixture.connection().atomic(atomic, at, buffers.key(), op.fetches() ? &fetched : nullptr, &done),
             Status::kInvalid, fmt::format("a {}-bit {} at offset {}", 8 * bytes, op.name, at));
         require(done.count == 0 && fetched == 0, "a refused atomic touched its completion or its result");
       }

@@ -32,10 +32,10 @@ void run(Fixture& fixture, Peer& peer, const Job& job) {
 }
 
 void sweep_heap(Fixture& fixture, Job job, bool blocking) {
-  job.blocking = blocking;
-  job.heap_size = 4 << 20;
+  job.heap.blocking = blocking;
+  job.heap.size = 4 << 20;
   for (const bool flush_worker : {false, true}) {
-    job.flush_worker = flush_worker;
+    job.heap.flush_worker = flush_worker;
     run(fixture, fixture.peer(), job);
   }
 }
@@ -53,7 +53,7 @@ void carry_on(Fixture& fixture, uint64_t count, size_t peer) {
   for (const char* op : {"put", "get"}) {
     Job job = job_for(fixture, Workload::kMemheap, 1000, count / 2);
     job.ops = {op};
-    job.heap_size = 1 << 20;
+    job.heap.size = 1 << 20;
     run(fixture, fixture.peer(peer), job);
   }
 }
@@ -67,7 +67,7 @@ void memheap(Fixture& fixture, std::string_view family, bool blocking) {
       const uint64_t size = op.transfer ? cap / 4 + fixture.random().below(cap - cap / 4) : cap;
       Job job = job_for(fixture, Workload::kMemheap, size, std::clamp<uint64_t>((4 << 20) / size, 2, count));
       job.ops = {std::string(op.name)};
-      if (!op.transfer) job.align = *(job.width = static_cast<uint8_t>(size));
+      if (!op.transfer) job.heap.align = *(job.width = static_cast<uint8_t>(size));
       sweep_heap(fixture, job, blocking);
     }
   }

@@ -12,10 +12,6 @@
 // Results, and their way to a file and back. A run fills in a Result for each row; columns.h turns it into
 // Values, and a Sink (sink.h) writes those to an OutputFile as a table, CSV or JSON. read/ parses CSV and
 // JSON back into Rows for `report`.
-//
-// A new column is a member here and a line at the end of the table in columns.cc. If `report` reads it, its
-// name goes in field.h. For `fabric`, list the member in fabric/run/flow_fields.h, and raise kLaterColumns in
-// cli/commands/fabric/presenter.cc.
 namespace uctool {
 
 /// The verdicts that a row may have.

@@ -145,7 +145,7 @@ void serve_pairing(Session& session) {
   serve<ReadCounters>(session, [&session](Peer&, const ReadCounters&) {
     Counters counters = session.iface().counters();
     if (const ClientContext* client_context = session.client_context)
-      counters["serve.overlaps"] = client_context->quotas.overlaps(client_context->slot);
+      counters[kOverlapsCounter] = client_context->quotas.overlaps(client_context->slot);
     return counters;
   });
   serve<Hello>(session, [&session](Peer& peer, const Hello& hello) {

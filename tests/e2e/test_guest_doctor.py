@@ -54,6 +54,8 @@ CASES = {
     "cut_while_running": filtered([], f"{PUT} -s 8,64K -n 300 --mode bw --csv | {{ read -r; read -r; "
                                       f"tc filter add dev eth0 parent 1: protocol {ROCE4} flowid 1:4; cat; }}"),
     "loss": filtered([ROCE4], f"{PUT} -s 64K -n 60 -t 8 --mode bw --json", to="1:5"),
+    "loss_atomics": filtered([ROCE4], " && ".join(f"uctool atomic {GUEST_B} {PATIENT} --op {op} --mode bw -n 300 "
+                                                  "-t 8 --max-stall 1m" for op in ("fadd", "add", "or")), to="1:5"),
     "loss_tcp": filtered(["ip u32 match ip protocol 6 0xff"], f"{PUT} --tl tcp -s 8 -n 60 --mode lat --json", to="1:6"),
     "class_dropped_back": f"{PUT} --tclass 104",
     "class_dropped_out": filtered([f"{ROCE4} match ip tos 96 0xfc"], f"{PUT} --tclass 96"),
@@ -124,6 +126,9 @@ class BetweenGuests(TestCase):
     def test_large_packets_are_dropped(self):
         self.expect(self.runs["large_dropped"], 4, "likely cause: .*real MTU is 1024, and the ends' is 4096.*-m 1024")
         self.finding("large_dropped_tcp", "probe_mtu", "fail", "drops large packets")
+
+    def test_checking_atomics_survives_loss(self):
+        self.expect(self.runs["loss_atomics"], 0)
 
     def test_loss(self):
         run = self.expect(self.runs["loss"], 0, f"here: packet loss .*at {GUEST_B}: packet loss")

@@ -7,7 +7,7 @@ from harness import ROOT, TestCase, main
 
 # Add a line for a new protocol. Change the last one only if no byte on the wire differs, as after a rename.
 DIGESTS = {
-    4: "99a73becb0f2c0b1",
+    4: "1d07aecd4ec856d7",
 }
 # These are layouts from top to bottom.
 WHOLE_FILES = ("transport/protocol/wire.h", "transport/tcp/frame.h")

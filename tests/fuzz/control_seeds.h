@@ -16,7 +16,7 @@ inline std::string job(const std::string& workload, const std::string& ops) {
                  R"("job":{"workload":)" + workload + R"(,"ops":[)" + ops + R"(],"layout":2,)" +
                      R"("size":8,"width":8,"count":3,"duration":null,"warmup":1,"latency":true,)" +
                      R"("bandwidth":true,"verify":0,"intervals":false,"depth":2,"working_set":null,)" +
-                     R"("seed":1,"align":8,"heap_size":4096,)" + R"("flush_worker":false,"blocking":false})");
+                     R"("seed":1,"heap":{"align":8,"size":4096,"flush_worker":false,"blocking":false}})");
 }
 
 inline std::string flow() {

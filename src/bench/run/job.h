@@ -28,6 +28,13 @@ struct RunLimit {
 /// The largest working set: many times any cache, yet quick to fill.
 inline constexpr uint64_t kMaxWorkingSet = uint64_t{8} << 30;
 
+struct MemheapOptions {
+  uint64_t size = 0;
+  uint64_t align = 1;
+  bool flush_worker = false;  ///< Whether a sweep ends by flushing the worker, and not each connection.
+  bool blocking = false;      ///< Whether to wait for each operation.
+};
+
 /// The work of one thread, in one direction, at one size.
 struct Job {
   Workload workload = Workload::kBenchmark;
@@ -45,10 +52,7 @@ struct Job {
   uint32_t depth = 1;
   std::optional<uint64_t> working_set;  ///< Bytes that a transfer's bandwidth pass goes round, at each end.
   uint64_t seed = 0;
-  uint64_t align = 1;         ///< memheap
-  uint64_t heap_size = 0;     ///< memheap
-  bool flush_worker = false;  ///< memheap
-  bool blocking = false;      ///< memheap: wait for each operation.
+  MemheapOptions heap;
 
   /// The count and duration that the user gave, or `fallback` if there was neither.
   RunLimit limit(RunLimit fallback) const {

@@ -28,10 +28,10 @@ UCTOOL_FIELDS(RunJob, job)
 
 void run_workload(const JobContext& context) {
   const Job& job = context.job;
-  const bool in_range = std::max(job.size, job.align) <= uint64_t{1} << 40 &&
+  const bool in_range = std::max(job.size, job.heap.align) <= uint64_t{1} << 40 &&
                         job.layout.value_or(Layout::kShort) <= Layout::kZcopy && job.count != 0 &&
                         job.working_set.value_or(0) <= kMaxWorkingSet;
-  if (!in_range || job.ops.empty() || job.depth == 0 || job.depth > kMaxTxDepth || job.align == 0 ||
+  if (!in_range || job.ops.empty() || job.depth == 0 || job.depth > kMaxTxDepth || job.heap.align == 0 ||
       context.peer.connections.empty() || !Atomic{AtomicOp::kAdd, job.width.value_or(8)}.fits(0)) {
     throw Error(Fault::kBroke, "the job is malformed");
   }

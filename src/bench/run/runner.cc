@@ -136,14 +136,13 @@ Counters rise(const std::array<Counters, 2>& before, const std::array<Counters, 
   return sums;
 }
 
-void add_counted(const Counters& counted, Result& row) {
-  constexpr std::string_view kServed = "reg.served.";
+void add_counted(const Counters& counted, const TransportInfo& transport, Result& row) {
   for (const auto& [name, count] : counted) {
-    if (name == "serve.overlaps") row.shared = count != 0;
-    if (name.ends_with(".retransmissions")) row.retransmissions = count;
-    if (name == "gpu.staged_bytes") row.staged = count != 0;
-    if (!name.starts_with(kServed) || count == 0) continue;
-    row.reg_method += (row.reg_method.empty() ? "" : "+") + name.substr(kServed.size());
+    if (name == kOverlapsCounter) row.shared = count != 0;
+    if (name == transport.retransmissions) row.retransmissions = count;
+    if (name == kStagedBytesCounter) row.staged = count != 0;
+    if (!name.starts_with(kRegisteredByCounter) || count == 0) continue;
+    row.reg_method += (row.reg_method.empty() ? "" : "+") + name.substr(kRegisteredByCounter.size());
   }
 }
 
@@ -201,7 +200,7 @@ class Runner {
       add_share(row);
       const bool total = &counts == &measured.op_counts.back();
       if (total) {
-        add_counted(counted, row);
+        add_counted(counted, *group_.route().transport, row);
         row.worst_bytes_per_s = worst_interval;
         row.gaps = measured.gaps;
         ports_.add_changes(row);

@@ -10,9 +10,9 @@ constexpr uint64_t kMaxSlots = 16 << 20;
 /// Slots lie one after another, from an address that is aligned to `align` and to nothing larger.
 BufferLayout heap_layout(const JobContext& context, const OpSpec& spec, uint64_t count) {
   const Job& job = context.job;
-  BufferLayout layout{spec.size, round_up(std::max<uint64_t>(spec.size, 1), job.align)};
-  layout.start = round_up(BufferLayout::kGuard, 2 * job.align) + job.align;
-  const uint64_t slots = std::clamp<uint64_t>(job.heap_size / layout.stride, 1, std::min(count, kMaxSlots));
+  BufferLayout layout{spec.size, round_up(std::max<uint64_t>(spec.size, 1), job.heap.align)};
+  layout.start = round_up(BufferLayout::kGuard, 2 * job.heap.align) + job.heap.align;
+  const uint64_t slots = std::clamp<uint64_t>(job.heap.size / layout.stride, 1, std::min(count, kMaxSlots));
   layout.qps = std::min<uint64_t>(context.peer.connections.size(), slots);
   layout.slots = share(slots, 0, layout.qps);
   return layout;
@@ -28,7 +28,8 @@ class Heap {
         local_(context.session().allocate(layout.bytes(), Access::kLocal)),
         remote_(context.peer, layout.bytes()),
         atomics_(spec.op.transfer ? 0 : layout.qps * layout.slots),
-        poster_(context, spec, layout.qps, remote_.key(), context.job.blocking || context.job.intervals) {}
+        poster_(context, spec, layout.qps, remote_.key(),
+                context.job.heap.blocking || context.job.intervals) {}
 
   /// Gives both buffers one background, and then readies both ends for the sweep.
   void prepare(const HeapSweep& sweep) {
@@ -36,7 +37,7 @@ class Heap {
     remote_.paint(background);
     paint(context_.session(), local_.buffer(), background);
     remote_.settle();
-    if (!spec_.op.is(Transfer::kPut)) remote_.fill(sweep);
+    if (!spec_.op.writes_bytes()) remote_.fill(sweep);
     prepare_operands(sweep);
     remote_.settle();
     for (uint64_t qp = 0; qp < layout_.qps; ++qp) {
@@ -53,14 +54,14 @@ class Heap {
   void send(const HeapSweep& sweep) {
     Histogram waits;
     poster_.begin();
-    poster_.post({sweep.count}, 0, context_.job.blocking ? &waits : nullptr);
-    poster_.finish(context_.job.flush_worker);
+    poster_.post({sweep.count}, 0, context_.job.heap.blocking ? &waits : nullptr);
+    poster_.finish(context_.job.heap.flush_worker);
   }
 
   /// Throws unless every fetched value is right and the whole heap is too, guard bytes included.
   void check(const HeapSweep& sweep) {
     if (!spec_.op.transfer) check_atomics(sweep);
-    const bool gets = spec_.op.is(Transfer::kGet);
+    const bool gets = spec_.op.reads_bytes();
     if (gets) local_.buffer().refresh(0, local_.size());
     std::optional<Mismatch> mismatch = remote_.compare(local_.buffer().host());
     if (!mismatch) return;
@@ -70,7 +71,7 @@ class Heap {
 
  private:
   void prepare_operands(const HeapSweep& sweep) {
-    if (spec_.op.is(Transfer::kGet)) return;
+    if (spec_.op.reads_bytes()) return;
     const std::jthread heartbeats = context_.session().heartbeat_thread_for(layout_.bank_bytes());
     if (spec_.op.transfer) return sweep.fill(local_.buffer());
     sweep.for_each([&](uint64_t qp, uint64_t slot) {
@@ -84,7 +85,7 @@ class Heap {
   void check_atomics(const HeapSweep& sweep) {
     const std::jthread heartbeats = context_.session().heartbeat_thread_for(layout_.bank_bytes());
     sweep.fill_outcome(local_.buffer().host());
-    if (!spec_.op.fetches) return;
+    if (!spec_.op.fetches()) return;
     sweep.for_each([&](uint64_t qp, uint64_t slot) {
       const uint64_t expected = sweep.key(qp, slot) & poster_.stream(0).atomic.mask();
       const uint64_t fetched = atomics_[qp * layout_.slots + slot].fetched;
@@ -108,10 +109,10 @@ void run_memheap(const JobContext& context) {
   const Job& job = context.job;
   Session& session = context.session();
   const OpSpec spec = OpSpec::of(context);
-  if (spec.op.is(Transfer::kAm)) throw Error(Fault::kMisuse, "memheap has no active messages");
+  if (!spec.op.needs_key()) throw Error(Fault::kMisuse, "memheap has no active messages");
   OpCounts& counts = context.result.op_counts.emplace_back(spec.counts(*context.peer.connections[0]));
   const RunLimit limit =
-      job.limit({std::clamp<uint64_t>(job.heap_size / (spec.size + job.align), 1, kDefaultCount)});
+      job.limit({std::clamp<uint64_t>(job.heap.size / (spec.size + job.heap.align), 1, kDefaultCount)});
 
   session.stage = "mapping the heap";
   const BufferLayout layout = heap_layout(context, spec, limit.count);

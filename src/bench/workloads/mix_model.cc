@@ -47,7 +47,7 @@ MixModel::MixModel(const std::vector<MixKind>& kinds, uint64_t max_size, uint64_
     return std::ranges::any_of(kinds, [&](const MixKind& kind) { return test(*kind.op); });
   };
   wears_out_words_ = !any([](const Op& op) { return !op.transfer && !loses_bits(op); });
-  wears_out_target_ = any(loses_bits) && !any([](const Op& op) { return op.is(Transfer::kPut); });
+  wears_out_target_ = any(loses_bits) && !any([](const Op& op) { return op.writes_bytes(); });
 }
 
 void MixModel::start_round() {
@@ -113,7 +113,7 @@ Atomic MixModel::atomic(const MixRun& run, MixStep& step, uint64_t& fetched) noe
   const uint64_t dice = random_.next();
   const Op& op = *kinds_[run.kind].op;
   uint64_t offset = (dice >> 32) % kWordBytes & ~(run.length - 1);
-  if (loses_bits(op) && (wears_out_words_ || (!op.fetches && uncompared_words_[offset / 8]))) {
+  if (loses_bits(op) && (wears_out_words_ || (!op.fetches() && uncompared_words_[offset / 8]))) {
     // It gets a whole 64-bit word, since one of 32 bits may be emulated on that.
     offset = round_up(put_end_, 8) + offset % 8;
     place(run, offset, round_up(put_end_, 8) + 8 > first_read_ahead_, /*writes=*/true, step);

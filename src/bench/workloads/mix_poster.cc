@@ -86,7 +86,7 @@ inline void MixPoster::send(Slot& slot) {
 inline void MixPoster::atomic(Slot& slot) {
   const Atomic drawn = model_.atomic(run_, slot.step, slot.should_fetch);
   slot.fetched = ~slot.should_fetch;
-  uint64_t* result = kind_->op->fetches ? &slot.fetched : nullptr;
+  uint64_t* result = kind_->op->fetches() ? &slot.fetched : nullptr;
   issue(slot.step, [&] { return connection_.atomic(drawn, slot.step.offset, key_, result, &slot.done); });
   if (result != nullptr && slot.done.count == 0) check_fetched(slot);
 }
@@ -138,7 +138,7 @@ void MixPoster::retire(Slot& slot) {
   session.wait([&] { return slot.done.count == 0; });
   (void)session.checked(slot.done.status);
   const Op& op = *kinds_[slot.step.kind].op;
-  if (op.fetches) check_fetched(slot);
+  if (op.fetches()) check_fetched(slot);
   if (op.is(Transfer::kGet)) check_get(slot, slot.expected);
 }
 

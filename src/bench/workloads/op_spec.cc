@@ -15,7 +15,7 @@ Error unfit_for_gpu(const std::string& what, std::string remedy) {
 
 /// With GPU memory at either end, zcopy is the one layout that serves in both directions.
 OpSpec spec_on_gpu(const JobContext& context, const Op& op) {
-  if (op.is(Transfer::kAm)) {
+  if (op.notifies_target()) {
     throw unfit_for_gpu(
         "active messages land in the transport's host buffers, so they cannot test GPU memory",
         "use put or get");
@@ -62,7 +62,7 @@ OpCounts OpSpec::counts(const Connection& connection) const {
 
 bool OpSpec::one_sided(const Connection& connection) const {
   const Caps& caps = connection.caps();
-  if (!caps.one_sided || op.is(Transfer::kAm)) return false;
+  if (!caps.one_sided || op.notifies_target()) return false;
   return op.transfer ? caps.native(*op.transfer, layout) : caps.native(AtomicOp::kCswap, 8);
 }
 

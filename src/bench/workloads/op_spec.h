@@ -17,11 +17,7 @@ struct OpSpec {
   Stream stream(const Session& session, Connection& connection) const;
   OpCounts counts(const Connection& connection) const;
   /// Whether the far end can see the operation arrive, and so send it back.
-  bool can_ping_pong() const {
-    return op.is(Transfer::kAm) || (op.is(Transfer::kPut) && size != 0 && pollable);
-  }
-  /// Whether the operation brings something back, so that its completion shows that it has happened.
-  bool has_reply() const { return op.is(Transfer::kGet) || op.fetches; }
+  bool can_ping_pong() const { return op.notifies_target() || (op.writes_bytes() && size != 0 && pollable); }
   /// Whether it takes effect without the target's CPU.
   bool one_sided(const Connection& connection) const;
 

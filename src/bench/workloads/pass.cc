@@ -38,11 +38,11 @@ SlotMap lay_out(const JobContext& context, const OpSpec& spec, const PassPlan& p
   map.scratch.slots = singly ? 1 : asked != 0 ? asked : usual;
   if (all || plan.verify == Verify::kDuring) {
     // A thread that checks its own copies is done with one row before it starts the next.
-    const bool one_row = singly || (mapped && !all && !spec.op.is(Transfer::kAm));
+    const bool one_row = singly || (mapped && !all && !spec.op.notifies_target());
     const uint64_t needed = one_row ? map.ring.slots : fit(ring_slots(layout, job.depth, mapped));
     map.working_set = asked >= needed;
     map.ring.banks = (std::max(needed, asked) + map.ring.slots - 1) / map.ring.slots;
-    if (map.working_set && !spec.op.is(Transfer::kAm)) map.scratch.slots = usual;
+    if (map.working_set && !spec.op.notifies_target()) map.scratch.slots = usual;
     if (all || singly) map.scratch.slots = 0;
   }
   map.ring.start = map.scratch.bytes() - BufferLayout::kGuard;
@@ -56,11 +56,11 @@ class Pass {
       : context_(context),
         spec_(spec),
         plan_(plan),
-        gets_(spec.op.is(Transfer::kGet)),
+        gets_(spec.op.reads_bytes()),
         map_(lay_out(context, spec, plan)),
         local_(context.session().allocate(gets_ ? map_.destination_bytes() : map_.source_bytes(),
                                           Access::kLocal)),
-        remote_(spec.op.is(Transfer::kAm)
+        remote_(!spec.op.needs_key()
                     ? nullptr
                     : std::make_unique<RemoteBuffer>(context.peer,
                                                      gets_ ? map_.source_bytes() : map_.destination_bytes())),
@@ -105,7 +105,7 @@ class Pass {
   void audit() {
     const bool checks = plan_.verify != Verify::kOff;
     if (checks) steering_.check_scratch_replies();
-    if (checks && spec_.op.is(Transfer::kAm)) {
+    if (checks && spec_.op.notifies_target()) {
       std::vector<MessageCount> sent(poster_.qps());
       for (size_t qp = 0; qp < sent.size(); ++qp)
         sent[qp] = {poster_.posted(qp), poster_.posted(qp) * spec_.size};

@@ -48,7 +48,7 @@ class PingPongLoop {
         meter_(context.node.meter),
         side_(side),
         verify_(verify),
-        puts_(spec.op.is(Transfer::kPut)),
+        puts_(spec.op.writes_bytes()),
         random_(side.options().seed) {
     // A NIC moves the next put while the CPU checks the last. Other checks are a part of the round trip.
     const Connection& connection = *context.peer.connections[0];
@@ -76,10 +76,10 @@ class PingPongLoop {
         if (previous_timed) record(latency, now - previous);
         previous = now;
       }
-      previous_timed = exchange.timed;
+      meter_.add(std::exchange(previous_timed, exchange.timed) ? 1 : 0, 0,
+                 session_.now());  // It has had its echo.
       result.ops += exchange.timed ? 1U : 0U;
       result.checked += exchange.timed && exchange.checked ? 1U : 0U;
-      meter_.add(exchange.timed ? 1 : 0, 0, session_.now());
       next = choose(warm_up);
       await_echo(exchange);
     }

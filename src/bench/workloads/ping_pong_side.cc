@@ -18,7 +18,7 @@ PingPongSide::PingPongSide(Peer& peer, const Options& options, bool initiates)
   const OpSpec spec{find_op(options.op), options.size, options.layout};
   if (peer.connections.empty() || iface_.config().uses_gpu() || !spec.can_ping_pong())
     throw Error(Fault::kBroke, "that operation cannot be echoed");
-  if (spec.op.is(Transfer::kPut)) {
+  if (spec.op.writes_bytes()) {
     inbox_.reset(new Region(peer.session().allocate(2 * inbox_stride_, Access::kReadWrite)));
     awaited_marker_ = inbox_->data() + options.size - 1;
   }

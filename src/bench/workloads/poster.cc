@@ -1,6 +1,7 @@
 #include "bench/workloads/poster.h"
 
 #include "bench/timing/ticks.h"
+#include "transport/registry.h"
 
 namespace uctool {
 namespace {
@@ -28,8 +29,9 @@ Poster::Poster(const JobContext& context, const OpSpec& spec, size_t qps, const 
     stream(qp).counted = completions;
   }
   const Connection& connection = *context.peer.connections[0];
-  by_receipts_ = !spec.has_reply() && !spec.one_sided(connection);
-  const bool shown = completions && (spec.has_reply() || spec.layout == Layout::kZcopy);
+  by_nic_ = find_transport(session_.iface().config().transport).reliable_qp() && spec.one_sided(connection);
+  by_receipts_ = !spec.op.has_reply() && !spec.one_sided(connection);
+  const bool shown = completions && (spec.op.has_reply() || spec.layout == Layout::kZcopy);
   hidden_ = shown || connection.caps().mapped ? 0 : session_.iface().config().tx_depth;
 }
 
@@ -56,10 +58,24 @@ bool Poster::mark(size_t qp, const OpRange& range) {
   return sent;
 }
 
+bool Poster::has_finished(size_t qp, uint64_t ops) {
+  if (spec_.op.has_reply()) return completed(qp) >= ops;
+  Queue& queue = queues_[qp];
+  if (queue.flush.count != 0) return false;
+  if (queue.flush_covers >= ops) return true;
+  const bool flushing = accepted(session_.checked(queue.stream.connection->flush(&queue.flush)));
+  if (flushing) queue.flush_covers = queue.posted;
+  queue.mark_owed |= !flushing;
+  return flushing && queue.flush.count == 0;
+}
+
 bool Poster::request_check(size_t qp, const OpRange& range) {
-  // Emulated operations go as messages, which are in order already; a fence would only drain the queue.
   Connection& connection = *stream(qp).connection;
-  if (!spec_.op.is(Transfer::kAm) && (spec_.one_sided(connection) || spec_.counts(connection).native))
+  // A send follows the writes of its QP, but may pass its atomics. The fence bit would prevent that, but
+  // Soft-RoCE hangs if it retransmits a fenced WQE that has a read or an atomic behind it.
+  if (by_nic_) return (spec_.op.transfer || has_finished(qp, range.number + range.count)) && mark(qp, range);
+  // Emulated operations go as messages, which are in order already; a fence would only drain the queue.
+  if (!spec_.op.notifies_target() && (spec_.one_sided(connection) || spec_.counts(connection).native))
     connection.fence();
   return mark(qp, range);
 }
@@ -142,7 +158,7 @@ uint64_t Poster::post_in_bulk(RunLimit limit, uint64_t least, const Steer& steer
 
 uint64_t Poster::post_singly(RunLimit limit, uint64_t least, Histogram& latency, const Steer& steer) {
   // With no reply, only a flush tells when the operation has happened.
-  const bool replies = spec_.has_reply();
+  const bool replies = spec_.op.has_reply();
   least = std::min(limit.count, least * qps());
   const uint64_t per_look = std::min(ops_per_look(spec_.size), kMaxSamplesHeld);
   const Time start = Clock::now();
@@ -185,12 +201,12 @@ void Poster::finish(bool whole_worker) {
   };
   uint64_t total = 0;
   for (const Queue& queue : queues_) total += queue.posted;
-  if (spec_.op.is(Transfer::kAm)) {
+  if (spec_.op.notifies_target()) {
     for (size_t qp = 0; qp < qps(); ++qp) wait([&] { return mark(qp, {}); });
     wait([&] { return receipts_.arrived().ops >= total; });
   } else if (whole_worker) {
     wait([&] { return session_.checked(session_.worker().flush(nullptr)) == Status::kOk; });
-  } else if (!spec_.op.is(Transfer::kGet) || !stream(0).counted) {
+  } else if (!spec_.op.reads_bytes() || !stream(0).counted) {
     wait([&] { return session_.flushed(context_.peer); });
   }
   for (const Queue& queue : queues_) {

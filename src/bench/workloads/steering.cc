@@ -37,10 +37,10 @@ Steering::Steering(const JobContext& context, const OpSpec& spec, const SlotMap&
   waits_for_slots_ = checks_all_ || connection.caps().mapped || !spec.one_sided(connection);
   const auto on_checked = [this](uint64_t qp, uint64_t ops) { queues_[qp].checked_here += ops; };
   const Buffer& buffer = local.buffer();
-  if (spec.op.is(Transfer::kGet)) {
+  if (spec.op.reads_bytes()) {
     checker_.emplace(session_, map, buffer.host(), buffer.on_gpu() != nullptr ? &buffer : nullptr,
                      check_budget_, on_checked);
-  } else if (connection.caps().mapped && !check_all && !spec.op.is(Transfer::kAm)) {
+  } else if (connection.caps().mapped && !check_all && !spec.op.notifies_target()) {
     // If the target read them, the lines would have to come back from its cache for the next put.
     checker_.emplace(session_, map, reinterpret_cast<std::byte*>(poster.stream(0).key->base), nullptr,
                      check_budget_, on_checked);
@@ -98,9 +98,9 @@ void Steering::retire(size_t qp) {
   for (; queue.requested != 0; queue.busy.pop_front(), --queue.requested) {
     const OpRange& range = queue.busy.front();
     if (checked < queue.retired + range.count) return;
-    if (spec_.op.fetches && poster_.completed(qp) < range.number + range.count) return;
+    if (spec_.op.fetches() && poster_.completed(qp) < range.number + range.count) return;
     const uint64_t mask = poster_.stream(qp).atomic.mask();
-    for (uint64_t i = 0; spec_.op.fetches && i < range.count; ++i) {
+    for (uint64_t i = 0; spec_.op.fetches() && i < range.count; ++i) {
       const uint64_t expected = map_.word(qp, range.position + i) & mask;
       const uint64_t fetched = ring_atomic(qp, range.position + i).fetched;
       if (fetched == expected) continue;
@@ -155,14 +155,14 @@ uint64_t Steering::steer(size_t qp) {
   }
   if (checking_ && waits_for_slots_) return 0;
   // Unchecked messages go round scratch slots instead, since the target counts positions by the checked ones.
-  if (map_.working_set && free != 0 && !spec_.op.is(Transfer::kAm))
+  if (map_.working_set && free != 0 && !spec_.op.notifies_target())
     return aim_at_ring(qp, Aim::kRingUnchecked, free);
   // If only the ring is full, look again soon.
   return std::min(aim_at_scratch(qp), checking_ ? longest_range_ : RunLimit::kEndless);
 }
 
 void Steering::point(Stream& stream, SlotMap::Row row, const BufferLayout& layout, uint64_t slot) const {
-  const bool gets = spec_.op.is(Transfer::kGet);
+  const bool gets = spec_.op.reads_bytes();
   stream.local = local_.iov(gets ? row.destination : row.source, layout.size);
   stream.remote = gets ? row.source : row.destination;
   stream.stride = layout.stride;
@@ -236,7 +236,7 @@ std::vector<uint64_t> Steering::scratch_ops() const {
 }
 
 void Steering::check_scratch_replies() const {
-  for (size_t qp = 0; spec_.op.fetches && qp < queues_.size(); ++qp) {
+  for (size_t qp = 0; spec_.op.fetches() && qp < queues_.size(); ++qp) {
     for (uint64_t slot = 0; slot < std::min(map_.scratch.slots, queues_[qp].scratch_ops); ++slot) {
       const uint64_t laps = share(queues_[qp].scratch_ops, slot, map_.scratch.slots);
       const uint64_t expected = map_.scratch_word(spec_.op.atomic, qp, slot, laps - 1);

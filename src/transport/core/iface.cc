@@ -61,7 +61,7 @@ Registration Iface::register_buffer(const Buffer& buffer, size_t offset, size_t 
 
 Counters Iface::counters() const {
   Counters all = {{"mem.nonblock.buffers", untouched_buffers_}, {"mem.huge.buffers", huge_buffers_}};
-  if (config_.uses_gpu()) all["gpu.staged_bytes"] = stage_ ? stage_->bytes() : 0;
+  if (config_.uses_gpu()) all[kStagedBytesCounter] = stage_ ? stage_->bytes() : 0;
   return all;
 }
 

@@ -39,6 +39,11 @@ struct AmHandler {
 
 /// Running totals, by names such as "ud.retransmissions". docs/results.md lists them.
 using Counters = std::map<std::string, uint64_t>;
+// Those that also fill a column of the results.
+inline constexpr const char* kStagedBytesCounter = "gpu.staged_bytes";
+inline constexpr const char* kOverlapsCounter = "serve.overlaps";
+/// The name of a way to register memory follows it.
+inline constexpr std::string_view kRegisteredByCounter = "reg.served.";
 
 /// One transport opened on one port. One thread owns it, and it outlives its endpoints and registrations.
 class Iface {

@@ -21,6 +21,8 @@ struct TransportInfo {
   Needs needs;
   QpType qp_type = QpType::kNone;
   bool rdma_cm = false;  ///< Whether it can connect through librdmacm, as iWARP must.
+  /// Its counter of retransmissions, if it has one of its own.
+  std::string_view retransmissions{};
   /// The tables of the settings that it obeys.
   std::span<const SettingTable> settings;
   std::unique_ptr<Iface> (*open)(const IfaceConfig&);

@@ -8,19 +8,19 @@ namespace uctool {
 namespace {
 
 constexpr Op kOps[] = {
-    {"put", Transfer::kPut},
-    {"get", Transfer::kGet},
-    {"am", Transfer::kAm},
-    {"add", {}, AtomicOp::kAdd, false},
-    {"and", {}, AtomicOp::kAnd, false},
-    {"or", {}, AtomicOp::kOr, false},
-    {"xor", {}, AtomicOp::kXor, false},
-    {"fadd", {}, AtomicOp::kAdd, true},
-    {"fand", {}, AtomicOp::kAnd, true},
-    {"for", {}, AtomicOp::kOr, true},
-    {"fxor", {}, AtomicOp::kXor, true},
-    {"swap", {}, AtomicOp::kSwap, true},
-    {"cswap", {}, AtomicOp::kCswap, true},
+    {"put", Transfer::kPut, Op::kWritesTarget},
+    {"get", Transfer::kGet, Op::kHasReply},
+    {"am", Transfer::kAm, Op::kNotifiesTarget},
+    {"add", {}, Op::kWritesTarget, AtomicOp::kAdd},
+    {"and", {}, Op::kWritesTarget, AtomicOp::kAnd},
+    {"or", {}, Op::kWritesTarget, AtomicOp::kOr},
+    {"xor", {}, Op::kWritesTarget, AtomicOp::kXor},
+    {"fadd", {}, Op::kWritesTarget | Op::kHasReply, AtomicOp::kAdd},
+    {"fand", {}, Op::kWritesTarget | Op::kHasReply, AtomicOp::kAnd},
+    {"for", {}, Op::kWritesTarget | Op::kHasReply, AtomicOp::kOr},
+    {"fxor", {}, Op::kWritesTarget | Op::kHasReply, AtomicOp::kXor},
+    {"swap", {}, Op::kWritesTarget | Op::kHasReply, AtomicOp::kSwap},
+    {"cswap", {}, Op::kWritesTarget | Op::kHasReply, AtomicOp::kCswap},
 };
 
 }  // namespace

@@ -150,13 +150,13 @@ PostLoop select(const Op& op, Layout layout, uint64_t size) {
       if (op.is(kGet) && layout == kZcopy) return kTransfers<Port, kGet, kZcopy, true>;
       if (op.is(kAm) && layout == kShort) return kTransfers<Port, kAm, kShort, true>;
       if (!op.transfer && op.atomic == AtomicOp::kAdd)
-        return op.fetches ? post_loop<Port, Atomics<Port, true, true>>
-                          : post_loop<Port, Atomics<Port, false, true>>;
+        return op.fetches() ? post_loop<Port, Atomics<Port, true, true>>
+                            : post_loop<Port, Atomics<Port, false, true>>;
     }
   }
   if (!op.transfer)
-    return op.fetches ? post_loop<Port, Atomics<Port, true, false>>
-                      : post_loop<Port, Atomics<Port, false, false>>;
+    return op.fetches() ? post_loop<Port, Atomics<Port, true, false>>
+                        : post_loop<Port, Atomics<Port, false, false>>;
   constexpr PostLoop kTable[3][4] = {
       {kTransfers<Port, kPut, kShort>, nullptr, kTransfers<Port, kPut, kBcopy>,
        kTransfers<Port, kPut, kZcopy>},

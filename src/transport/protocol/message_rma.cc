@@ -27,7 +27,7 @@ std::optional<Atomic> atomic_of(const Request& request, const std::byte* word) n
   const Atomic atomic{request.op, static_cast<uint8_t>(request.bytes), request.operand, request.compare};
   const bool sound = word != nullptr &&
                      (request.kind == Request::kAtomic || request.kind == Request::kFetch) &&
-                     request.op <= AtomicOp::kCswap && atomic.bytes == request.bytes &&
+                     static_cast<size_t>(request.op) < kAtomicOps.size() && atomic.bytes == request.bytes &&
                      atomic.fits(reinterpret_cast<uintptr_t>(word));
   return sound ? std::optional(atomic) : std::nullopt;
 }

@@ -93,7 +93,7 @@ Counters TcpIface::counters() const {
   counters.insert({{"tcp.send_calls", send_calls_},
                    {"tcp.receive_calls", receive_calls_},
                    {"tcp.segments", segments.sent},
-                   {"tcp.retransmissions", segments.retransmitted},
+                   {std::string(kTcpTransport.retransmissions), segments.retransmitted},
                    {"tcp.duplicates", segments.duplicates},
                    {"tcp.strangers", listener_.strangers()}});
   return counters;
@@ -105,6 +105,7 @@ constexpr SettingTable kTcpTables[] = {kMemorySettings, kTcpSettings};
 constexpr TransportInfo kTcpTransport{.name = "tcp",
                                       .description = "TCP over IPv4 or IPv6",
                                       .needs = TransportInfo::Needs::kSockets,
+                                      .retransmissions = "tcp.retransmissions",
                                       .settings = kTcpTables,
                                       .open = make_iface<tcp::TcpIface>,
                                       .select_loop = select_tcp_loop};

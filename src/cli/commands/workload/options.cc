@@ -52,7 +52,7 @@ WorkloadOptions::WorkloadOptions(std::string test) {
   if (test == "mix") job.ops = op_names([](const Op&) { return true; });
   job.latency = benchmark();
   job.verify = benchmark() ? Verify::kDuring : Verify::kAll;
-  job.heap_size = 256 << 20;
+  job.heap.size = 256 << 20;
   plan_.test = std::move(test);
 }
 
@@ -71,7 +71,7 @@ OptionGroup WorkloadOptions::operation_group() {
     options.push_back({"--ops", "LIST", "Operations to draw from, such as put,am,fadd (default: all)",
                        [&job](Text text) { job.ops = parse_ops(text); }});
   if (atomic || memheap) {
-    const auto names = op_names([&](const Op& op) { return atomic ? !op.transfer : !op.is(Transfer::kAm); });
+    const auto names = op_names([&](const Op& op) { return atomic ? !op.transfer : op.needs_key(); });
     options.push_back(choice_option("--op", names, "Default " + job.ops[0],
                                     [&job, names](size_t i) { job.ops = {names[i]}; }));
   }
@@ -100,9 +100,9 @@ OptionGroup WorkloadOptions::operation_group() {
          misuse_if(*align_ == 0 || *align_ > (2 << 20), fmt::format("'{}' is not from 1 to 2M", text));
        }});
   options.push_back(choice_option("--flush", {"ep", "worker"}, "Flush each endpoint (default), or the worker",
-                                  [&job](size_t i) { job.flush_worker = i == 1; }));
+                                  [&job](size_t i) { job.heap.flush_worker = i == 1; }));
   options.push_back({"--heap-size", "SIZE", "Largest heap; more operations sweep it again (default 256M)",
-                     [&job](Text text) { job.heap_size = parse_size(text); }});
+                     [&job](Text text) { job.heap.size = parse_size(text); }});
   return {"Operation", options};
 }
 
@@ -204,15 +204,15 @@ void WorkloadOptions::settle_operation(Plan& plan) const {
         job.layout && !exists(*op.transfer, *job.layout),
         fmt::format("--layout: {} has no {} layout", op.name, name(job.layout.value_or(Layout::kShort))));
     if (plan.sizes.empty()) plan.sizes = parse_sizes(benchmark() ? "8,64K" : "4K");
-    job.align = align_.value_or(1);
+    job.heap.align = align_.value_or(1);
     return;
   }
   misuse_if(!plan.sizes.empty() || job.layout,
             "--size, --all-sizes and --layout are not for atomics; see --width");
   job.width = job.width.value_or(8);
   plan.sizes = {*job.width};
-  job.align = align_.value_or(*job.width);
-  misuse_if(job.align % *job.width != 0,
+  job.heap.align = align_.value_or(*job.width);
+  misuse_if(job.heap.align % *job.width != 0,
             fmt::format("--align: a {}-bit atomic needs a multiple of {}", 8 * *job.width, *job.width));
 }
 
@@ -232,8 +232,8 @@ void WorkloadOptions::settle_passes(Plan& plan) const {
   misuse_if(plan.bidirectional && plan.connect.destination.in_process,
             "--bidirectional needs two ends, and --tl self has one");
   const uint64_t largest = *std::max_element(plan.sizes.begin(), plan.sizes.end());
-  misuse_if(job.workload == Workload::kMemheap && largest > job.heap_size,
-            "--size is larger than --heap-size, " + format_size(job.heap_size));
+  misuse_if(job.workload == Workload::kMemheap && largest > job.heap.size,
+            "--size is larger than --heap-size, " + format_size(job.heap.size));
 }
 
 Plan WorkloadOptions::plan() const {

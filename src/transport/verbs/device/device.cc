@@ -23,6 +23,17 @@ Handle<ibv_context> open_named(const std::string& name, const Device::Opener& op
   throw Error(Fault::kCannotStart, fmt::format("there is no RDMA device named '{}'", name));
 }
 
+DeviceLimits read_limits(ibv_context* context) {
+  ibv_device_attr_ex all{};
+  check_verbs(ibv_query_device_ex(context, nullptr, &all), "ibv_query_device_ex");
+  DeviceLimits limits{all.orig_attr, all.odp_caps, context->device->transport_type == IBV_TRANSPORT_IWARP};
+  // A QP takes max_rd_atomic in 8 bits, and devices round it up to a power of two.
+  for (int* reads : {&limits.max_qp_rd_atom, &limits.max_qp_init_rd_atom}) *reads = std::min(*reads, 128);
+  // On iWARP local memory needs a remote right, which must not cover the address space.
+  if (limits.iwarp) limits.odp.general_caps &= ~uint64_t{IBV_ODP_SUPPORT_IMPLICIT};
+  return limits;
+}
+
 std::string memlock_remedy(int code) {
   rlimit limit{};
   if ((code != ENOMEM && code != EPERM) || getrlimit(RLIMIT_MEMLOCK, &limit) != 0 ||
@@ -67,8 +78,8 @@ void refuse_third_party(const std::string& only_peer, const PortAddress& own, co
 Device::Device(PathEnd path, const Opener& open)
     : path_(std::move(path)),
       context_(open_named(path_.device, open)),
-      pd_(own(ibv_alloc_pd(context()), "ibv_alloc_pd")) {
-  check_verbs(ibv_query_device(context(), &limits_), "ibv_query_device");
+      pd_(own(ibv_alloc_pd(context()), "ibv_alloc_pd")),
+      limits_(read_limits(context())) {
   check_verbs(ibv_query_port(context(), path_.port, &port_), "ibv_query_port");
   check_system(fcntl(context_->async_fd, F_SETFL, O_NONBLOCK), "fcntl");
   if (path_.global) {
@@ -112,7 +123,7 @@ void Device::require(uint64_t wanted, int limit, std::string_view what) const {
 
 unsigned Device::remote_rights() const {
   return IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE |
-         (limits_.atomic_cap != IBV_ATOMIC_NONE ? unsigned{IBV_ACCESS_REMOTE_ATOMIC} : 0U);
+         (limits_.atomics() ? unsigned{IBV_ACCESS_REMOTE_ATOMIC} : 0U);
 }
 
 unsigned Device::access_flags(Access access) const {
@@ -121,7 +132,7 @@ unsigned Device::access_flags(Access access) const {
   if (access == Access::kRead) flags |= IBV_ACCESS_REMOTE_READ;
   if (access == Access::kReadWrite) flags |= remote_rights();
   // iWARP writes a read's reply as a remote write.
-  if (context_->device->transport_type == IBV_TRANSPORT_IWARP && access == Access::kLocal) {
+  if (limits_.iwarp && access == Access::kLocal) {
     flags |= IBV_ACCESS_REMOTE_WRITE;
   }
   return flags;

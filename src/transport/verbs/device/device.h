@@ -18,6 +18,14 @@ struct PortAddress {
   uint32_t mtu;
 };
 
+/// A device's limits and quirks, read once when it opens.
+struct DeviceLimits : ibv_device_attr {
+  ibv_odp_caps odp;
+  bool iwarp;
+
+  bool atomics() const { return atomic_cap != IBV_ATOMIC_NONE; }
+};
+
 /// An open port with its protection domain.
 class Device {
  public:
@@ -27,7 +35,7 @@ class Device {
 
   ibv_context* context() const noexcept { return context_.get(); }
   ibv_pd* pd() const noexcept { return pd_.get(); }
-  const ibv_device_attr& limits() const noexcept { return limits_; }
+  const DeviceLimits& limits() const noexcept { return limits_; }
   const ibv_port_attr& port() const noexcept { return port_; }
   const PathEnd& path() const noexcept { return path_; }
   const PortAddress& address() const noexcept { return address_; }
@@ -53,7 +61,7 @@ class Device {
   PathEnd path_;
   Handle<ibv_context> context_;
   Handle<ibv_pd> pd_;
-  ibv_device_attr limits_{};
+  DeviceLimits limits_;
   ibv_port_attr port_{};
   PortAddress address_{};
 };

@@ -29,20 +29,14 @@ uint32_t paging_caps(const Device& device, const ibv_odp_caps& caps, const Trans
 
 /// What the device lacks for on-demand paging; "" if nothing.
 std::string lacks_for_paging(const Device& device, const TransportInfo& transport, bool implicit) {
-  ibv_device_attr_ex facts{};
-  check_verbs(ibv_query_device_ex(device.context(), nullptr, &facts), "ibv_query_device_ex");
-  const ibv_odp_caps& caps = facts.odp_caps;
+  const ibv_odp_caps& caps = device.limits().odp;
   if ((caps.general_caps & IBV_ODP_SUPPORT) == 0) return "on-demand paging";
-  // On iWARP local memory needs a remote right, which must not cover the address space.
-  const bool iwarp = device.context()->device->transport_type == IBV_TRANSPORT_IWARP;
-  if (implicit && (iwarp || (caps.general_caps & IBV_ODP_SUPPORT_IMPLICIT) == 0)) {
-    return "implicit on-demand paging";
-  }
+  if (implicit && (caps.general_caps & IBV_ODP_SUPPORT_IMPLICIT) == 0) return "implicit on-demand paging";
   // Receives go to the transport's own buffers, which are pinned.
   uint32_t needed = IBV_ODP_SUPPORT_SEND;
   if (transport.reliable_qp()) {
     needed |= IBV_ODP_SUPPORT_WRITE | IBV_ODP_SUPPORT_READ;
-    if (device.limits().atomic_cap != IBV_ATOMIC_NONE) needed |= IBV_ODP_SUPPORT_ATOMIC;
+    if (device.limits().atomics()) needed |= IBV_ODP_SUPPORT_ATOMIC;
   }
   if ((needed & ~paging_caps(device, caps, transport)) == 0) return {};
   return fmt::format("on-demand paging for all operations of {}", transport.name);
@@ -185,10 +179,7 @@ void Registrar::prefetch(Iov range) {
 
 Counters Registrar::counters() const {
   const RegistrationCache::Counts cached = cache_ ? cache_->counts() : RegistrationCache::Counts{};
-  Counters all = {{"reg.served.direct", 0},
-                  {"reg.served.rcache", 0},
-                  {"reg.served.odp", 0},
-                  {"reg.rcache.hits", cached.hits},
+  Counters all = {{"reg.rcache.hits", cached.hits},
                   {"reg.rcache.merges", cached.merges},
                   {"reg.rcache.evictions", cached.evictions},
                   {"reg.rcache.invalidations", cached.invalidations},
@@ -198,9 +189,13 @@ Counters Registrar::counters() const {
                   {"reg.mt.chunks", chunks_},
                   {"reg.mt.threads", threads_},
                   {"reg.mt.pinned", pinned_threads_}};
-  all["reg.served." + method_] = served_;
-  if (dma_bufs_ != 0) all["reg.served.dmabuf"] = dma_bufs_;
-  if (peer_regions_ != 0) all["reg.served.peermem"] = peer_regions_;
+  const auto by = [&](const std::string& method) -> uint64_t& {
+    return all[std::string(kRegisteredByCounter) + method];
+  };
+  by("direct") = by("rcache") = by("odp") = 0;
+  by(method_) = served_;
+  if (dma_bufs_ != 0) by("dmabuf") = dma_bufs_;
+  if (peer_regions_ != 0) by("peermem") = peer_regions_;
   return all;
 }
 

@@ -146,7 +146,7 @@ bool CmConnection::start(const CmAddress& peer, const ReliableAddress& own_facts
                          const ReliableAddress& peer_facts) {
   const Device& device = listener_.iface_.device();
   if (peer.token == address_.token) {
-    if (device.context()->device->transport_type != IBV_TRANSPORT_IWARP) return false;
+    if (!device.limits().iwarp) return false;
     throw unsupported("on iWARP an endpoint cannot be connected to itself");
   }
   check_allowed(device, peer.ip);

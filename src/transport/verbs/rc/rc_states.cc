@@ -22,7 +22,7 @@ ibv_qp_init_attr_ex rc_attributes(const ReliableIface& iface, uint32_t max_inlin
 
 uint8_t reads_at_once(const Device& device, uint32_t peer_max_reads) {
   return static_cast<uint8_t>(
-      std::min({peer_max_reads, static_cast<uint32_t>(device.limits().max_qp_init_rd_atom), 128U}));
+      std::min(peer_max_reads, static_cast<uint32_t>(device.limits().max_qp_init_rd_atom)));
 }
 
 void set_timeout_and_retries(const Settings& settings, ibv_qp_attr& attributes) {

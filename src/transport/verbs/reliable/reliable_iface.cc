@@ -142,7 +142,7 @@ void ReliableIface::set_caps(size_t max_inline, size_t max_sge, uint16_t atomics
 }
 
 uint16_t ReliableIface::standard_atomics() const {
-  if (device().limits().atomic_cap == IBV_ATOMIC_NONE) return 0;
+  if (!device().limits().atomics()) return 0;
   return Caps::atomic_bit(AtomicOp::kAdd, 8) | Caps::atomic_bit(AtomicOp::kCswap, 8);
 }
 
@@ -217,7 +217,7 @@ ReliableAddress ReliableEndpoint::describe_self(uint32_t qp_number, uint32_t psn
           .window = iface_.window_,
           .segment = static_cast<uint32_t>(iface_.segment_),
           .max_message = device.port().max_msg_sz,
-          .max_reads = static_cast<uint32_t>(std::min(device.limits().max_qp_rd_atom, 128)),
+          .max_reads = static_cast<uint32_t>(device.limits().max_qp_rd_atom),
           .atomics = iface_.caps().atomics,
           .unused = 0};
 }

@@ -23,7 +23,7 @@ constexpr size_t kSpareSlots = 4 * kVerbsBatch;
 constexpr size_t slots_for(size_t window) { return 2 * window + kProbeSlots; }
 
 uint32_t choose_window(const IfaceConfig& config, const Device& device) {
-  if (device.context()->device->transport_type == IBV_TRANSPORT_IWARP) {
+  if (device.limits().iwarp) {
     throw unsupported(config.path.device + " is an iWARP device, which has no datagrams", "use rc_verbs");
   }
   const size_t wanted = config.settings.number(kUdWindow);
@@ -67,7 +67,7 @@ std::unique_ptr<Endpoint> UdIface::create_endpoint() { return std::make_unique<U
 Counters UdIface::counters() const {
   Counters all = DeviceIface::counters();
   all["ud.datagrams"] = datagrams_;
-  all["ud.retransmissions"] = retransmissions_;
+  all[std::string(kUdVerbsTransport.retransmissions)] = retransmissions_;
   all["ud.duplicates"] = duplicates_;
   return all;
 }
@@ -137,6 +137,7 @@ constexpr TransportInfo kUdVerbsTransport{
     .description = "datagrams through libibverbs, made reliable in software",
     .needs = TransportInfo::Needs::kRdmaDevice,
     .qp_type = TransportInfo::QpType::kUd,
+    .retransmissions = "ud.retransmissions",
     .settings = kUdVerbsTables,
     .open = make_iface<ud::UdIface>,
     .select_loop = select_ud_verbs_loop};
