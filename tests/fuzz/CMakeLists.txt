@@ -14,4 +14,5 @@ target_compile_options(fuzz_tcp_frames PRIVATE -O1)
 target_compile_options(fuzz_ud_packets PRIVATE -O1)
 
 uctool_fuzzer(control uctool_fabric confinement.cc)
+target_link_libraries(fuzz_control PRIVATE uctool_conformance)
 target_link_options(fuzz_control PRIVATE -Wl,--wrap=mmap,--wrap=fork)
