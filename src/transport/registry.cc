@@ -102,8 +102,9 @@ void check_settings(const Settings& settings, const TransportInfo& transport) {
   for (const auto& [key, value] : settings.given) {
     const SettingInfo& setting = find_setting(key);
     setting.check(value);
-    misuse_if(!transport.obeys(key), fmt::format("--set {} does not apply to {}; it is for: {}", key,
-                                                 transport.name, transports_obeying(setting)));
+    if (transport.obeys(key)) continue;
+    throw Error(Fault::kMisuse, fmt::format("--set {} does not apply to {}; it is for: {}", key,
+                                            transport.name, transports_obeying(setting)));
   }
 }
 

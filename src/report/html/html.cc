@@ -46,10 +46,12 @@ Html folded(std::string_view summary, const Html& body) {
 }
 
 std::string_view colour(Verdict grade) {
-  return grade <= Verdict::kOk     ? "good"
-         : grade <= Verdict::kNote ? "plain"
-         : grade <= Verdict::kWarn ? "warn"
-                                   : "bad";
+  switch (rounded(grade)) {
+    case Verdict::kPass: return "good";
+    case Verdict::kNote: return "plain";
+    case Verdict::kWarn: return "warn";
+    default: return "bad";
+  }
 }
 
 Html badge(std::string_view word, Verdict grade) {
